@@ -1,0 +1,130 @@
+"""The user's input in one shape, whichever form it came in."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ..redaction import secrets_in_mapping, secrets_in_words
+from ..tables import ALL_FIELDS, table
+from ..unknown import UNKNOWN, UnknownWord
+from .command import read_command, split_command
+from .config_file import parse_with_config
+from .keywords import read_keywords
+from .options import Option, flag_of, options_of
+from .parser import parse_words
+from .reading import Extensions, Reading
+
+
+class Given(NamedTuple):
+    """Keywords, or else the words of a whole command, launcher and variables included."""
+
+    keywords: Mapping[str, Any]
+    command: tuple[str, ...] | None = None
+    from_object: bool = False
+
+    def read(self, release: str, extensions: Extensions, files: Mapping[str, str]) -> Reading:
+        if self.command is None:
+            return read_keywords(self.keywords, release, extensions, from_object=self.from_object)
+        words = read_command(self.command).words
+        if "--config" in words:
+            return parse_with_config(words, release, extensions, files)
+        return parse_words(words, release, extensions)
+
+    def env(self) -> dict[str, str]:
+        return read_command(self.command).env if self.command else {}
+
+    def secrets(self) -> Iterator[str]:
+        yield from secrets_in_words(self.command or ())
+        yield from secrets_in_mapping(self.keywords)
+
+    def to_argv(self, release: str) -> list[str]:
+        if self.command is not None:
+            return list(read_command(self.command).words)
+        renamed = table(release, "fields")["renamed"]
+        return [
+            word
+            for name, value in self.keywords.items()
+            if value is not None and not self._is_foreign(name, release)
+            for word in words_for(renamed.get(name, name), value, release)
+        ]
+
+    def _is_foreign(self, name: str, release: str) -> bool:
+        tables = table(release, "fields")
+        return self.from_object and name not in tables["fields"] and name not in tables["renamed"]
+
+
+def copied(value: Any) -> Any:
+    """Containers are copied, so that neither side can change the other's."""
+    if type(value) is dict:
+        return {key: copied(item) for key, item in value.items()}
+    if type(value) is list:
+        return [copied(item) for item in value]
+    return set(value) if type(value) is set else value
+
+
+def attributes_of(source: object, prefix: str = "") -> dict[str, Any]:
+    """The SGLang fields among an object's attributes, or a mapping's keys."""
+    if isinstance(source, Mapping):
+        found = {name: source.get(prefix + name) for name in ALL_FIELDS}
+    else:
+        found = {name: getattr(source, prefix + name, None) for name in ALL_FIELDS}
+    return {name: copied(value) for name, value in found.items() if value is not None}
+
+
+def given_of(source: object) -> Given:
+    if isinstance(source, str):
+        return Given({}, tuple(split_command(source)))
+    if isinstance(source, Mapping):
+        return Given({name: copied(value) for name, value in source.items()})
+    if isinstance(source, (list, tuple)) and not hasattr(source, "_fields"):
+        return Given({}, tuple(map(_word, source)))
+    keywords = attributes_of(source)
+    if not keywords and not hasattr(source, "model_path") and type(source).__name__ != "Namespace":
+        raise TypeError(
+            "The launch must be a ServerArgs, a mapping, an object with SGLang's attribute "
+            f"names, a list of words or a command string; got {type(source).__name__}."
+        )
+    return Given(keywords, from_object=True)
+
+
+def _word(word: object) -> str:
+    if isinstance(word, str):
+        return word
+    if word is UNKNOWN:
+        return UnknownWord("UNKNOWN")
+    if isinstance(word, (int, float, os.PathLike)) and not isinstance(word, bool):
+        return str(word)
+    raise TypeError(f"A command-line word must be a string, got {type(word).__name__}.")
+
+
+def words_for(field: str, value: Any, release: str) -> list[str]:
+    """The words that give a field this value."""
+    option, flag = options_of(release).by_field.get(field), flag_of(field, release)
+    known = table(release, "fields")["fields"].get(field)
+    if known and option is None and value == known["default"]:
+        return []
+    if value is UNKNOWN:
+        raise ValueError(f"{field} is unknown, so it cannot be written as a flag.")
+    if option.nargs == 0 if option else isinstance(value, bool):
+        if value:
+            return [flag]
+        return [option.flags[-1]] if option and option.action == "toggle" else []
+    if option and option.nargs in ("*", "+") and not isinstance(value, (str, int, float)):
+        items = _items(option, value)
+        return [flag, *items] if items or option.nargs == "*" else []
+    text = _text(value)
+    return [f"{flag}={text}"] if text.startswith("-") and not text[1:].isdigit() else [flag, text]
+
+
+def _items(option: Option, value: Any) -> Sequence[str]:
+    if option.action == "lora_paths" and isinstance(value, Mapping):
+        return [f"{name}={path}" for name, path in value.items()]
+    items = [_text(item) for item in value]
+    return sorted(items) if isinstance(value, (set, frozenset)) else items
+
+
+def _text(value: Any) -> str:
+    return json.dumps(value) if isinstance(value, (dict, list, tuple, bool)) else str(value)

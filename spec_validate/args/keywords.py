@@ -1,0 +1,110 @@
+"""Reads a mapping as SGLang's keyword path does: no conversion, and no choices enforced."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from numbers import Integral, Real
+from typing import Any
+
+from ..errors import InputProblem
+from ..redaction import shown
+from ..tables import ALL_FIELDS, table
+from ..unknown import UNKNOWN, MissingFact
+from .options import flag_of, options_of
+from .reading import AFTER_BAD_FLAG, Extensions, Reading
+from .suggestions import about_choice, about_field, nearest
+
+_ACCEPTED: dict[str, tuple[type, ...]] = {
+    "str": (str, os.PathLike),
+    "int": (int, Integral),
+    "float": (float, int, Real),
+    "bool": (bool, int),
+    "list": (list, tuple, set, frozenset),
+    "dict": (dict, Mapping),
+    "object": (object,),
+}
+
+
+def read_keywords(
+    keywords: Mapping[str, Any], release: str, extensions: Extensions, *, from_object: bool
+) -> Reading:
+    """`from_object`: names that the release lacks are an object's other attributes."""
+    reading, tables = Reading(), table(release, "fields")
+    for given_name, value in keywords.items():
+        name = tables["renamed"].get(given_name, given_name)
+        if name != given_name and name in keywords:
+            if not from_object:
+                message = f"Pass only {name}; {given_name} is its deprecated name."
+                flags, hint = (flag_of(given_name, release),), f"Drop {given_name}."
+                reading.problems.append(
+                    InputProblem("renamed-field", TypeError, message, flags, hint)
+                )
+        elif name in tables["fields"]:
+            _read_field(reading, name, value, release, extensions)
+        elif name in extensions.fields:
+            reading.skip_extra(name)
+        elif not from_object:
+            _refuse_name(reading, str(name), release)
+        elif value is not None and value != ALL_FIELDS[name]:
+            message = f"{name} is ignored. {about_field(name, release)}"
+            _advise(reading, "ignored-attribute", message, name, release, _removal(name, release))
+    return reading
+
+
+def _advise(reading: Reading, rule: str, message: str, name: str, release: str, hint: str) -> None:
+    reading.problems.append(InputProblem(rule, None, message, (flag_of(name, release),), hint))
+
+
+def _removal(name: str, release: str) -> str:
+    option = options_of(release).by_flag.get("--" + name.replace("_", "-"))
+    return (option and option.error) or ""
+
+
+def _refuse_name(reading: Reading, name: str, release: str) -> None:
+    flag, hint = "--" + name.replace("_", "-"), about_field(name, release)
+    removal = _removal(name, release)
+    if " was removed in " in removal:
+        message = removal.replace(flag, name, 1)
+    else:
+        message = f"Unexpected keyword argument {name!r}. {hint}"
+    reading.problems.append(InputProblem("unknown-field", TypeError, message, (flag,), hint))
+    fields = table(release, "fields")["fields"]
+    meant = [word[2:].replace("-", "_") for word in removal.split() if word.startswith("--")]
+    for field in meant or [nearest(name, fields) or ""]:
+        if field in fields and field not in reading.values:
+            reading.unknown[field] = AFTER_BAD_FLAG
+
+
+def _read_field(
+    reading: Reading, name: str, value: Any, release: str, extensions: Extensions
+) -> None:
+    field = table(release, "fields")["fields"][name]
+    if value is None:
+        return
+    if value is UNKNOWN:
+        reading.unknown[name] = MissingFact("value", f"{name} has an unknown value.")
+        return
+    if extensions.adds_choice(name, value):
+        reading.set_extension(name, value)
+        return
+    reading.set(name, os.fspath(value) if isinstance(value, os.PathLike) else value)
+    if not any(isinstance(value, _ACCEPTED[kind]) for kind in field["types"]):
+        _advise_on_type(reading, name, value, " or ".join(field["types"]), release)
+        return
+    option = options_of(release).by_field.get(name)
+    choices = option.choices if option and option.nargs is None else None
+    if choices and isinstance(value, (str, int)) and value not in [*choices, field["default"]]:
+        message = f"SGLang's command line would refuse {name}={value!r}; keywords are not checked."
+        hint = about_choice(flag_of(name, release), value, release)
+        _advise(reading, "keyword-choice", message, name, release, hint)
+
+
+def _advise_on_type(reading: Reading, name: str, value: Any, wanted: str, release: str) -> None:
+    message = f"{name} must be {wanted}, got {type(value).__name__} {shown(name, value)[:80]}."
+    hint = f"SGLang does not convert keywords: pass a real {wanted}."
+    if wanted == "bool":
+        hint += f" It takes this value as {bool(value)}."
+    else:
+        reading.ill_typed[name] = message
+    _advise(reading, "keyword-type", message, name, release, hint)

@@ -1,0 +1,59 @@
+"""What reading any form of input yields."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from ..errors import InputProblem
+from ..unknown import MissingFact
+from .options import field_named
+
+AFTER_BAD_FLAG = MissingFact("fix", "It depends on a flag that was refused.")
+
+
+class Extensions(NamedTuple):
+    """What a fork, wrapper or plugin adds, by field name."""
+
+    fields: frozenset[str] = frozenset()
+    choices: tuple[tuple[str, str], ...] = ()
+
+    @classmethod
+    def of(
+        cls, flags: Iterable[str] | None, choices: Mapping[str, Iterable[Any]] | None
+    ) -> Extensions:
+        if choices is not None and not isinstance(choices, Mapping):
+            raise TypeError("extra_choices must map each field or flag to a list of its choices.")
+        pairs = [
+            (field_named(name), str(value).lower())
+            for name, values in (choices or {}).items()
+            for value in ([values] if isinstance(values, str) else values)
+        ]
+        names = [flags] if isinstance(flags, str) else flags or ()
+        return cls(frozenset(map(field_named, names)), tuple(pairs))
+
+    def adds_choice(self, field: str, value: object) -> bool:
+        return bool(self.choices) and (field, str(value).lower()) in self.choices
+
+
+class Reading:
+    def __init__(self) -> None:
+        self.values: dict[str, Any] = {}
+        self.unknown: dict[str, MissingFact] = {}
+        self.problems: list[InputProblem] = []
+        self.unchecked: list[tuple[str, MissingFact]] = []
+        self.ill_typed: dict[str, str] = {}  # field -> what is wrong with its value
+        self.words: tuple[str, ...] = ()  # after --config was merged
+
+    def set(self, field: str, value: Any) -> None:
+        self.values[field] = value
+        self.unknown.pop(field, None)
+
+    def set_extension(self, field: str, value: Any) -> None:
+        self.values[field] = value
+        why = MissingFact("extension", f"{field}={value!r} is not SGLang's own.")
+        self.unknown[field] = why
+        self.unchecked.append(("extra-choice", why))
+
+    def skip_extra(self, name: str) -> None:
+        self.unchecked.append(("extra-flag", MissingFact("extension", f"{name} is not SGLang's.")))

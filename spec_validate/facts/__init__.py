@@ -1,0 +1,1 @@
+"""What a verdict depends on besides the flags: release, hardware, environment and models."""

@@ -1,0 +1,88 @@
+"""The server's environment, read as the chosen release reads it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ..tables import is_at_least, table
+from ..unknown import MissingFact, UnknownWord
+
+_STRICT_SINCE = "1.0.1"  # reads on/off, takes "" as unset, and no longer renames SGL_*
+_BOOLEANS = {"true": True, "1": True, "yes": True, "y": True}
+_BOOLEANS |= {"false": False, "0": False, "no": False, "n": False}
+_STRICT_BOOLEANS = _BOOLEANS | {"on": True, "off": False}
+_PARSERS: dict[str, Callable[[str], Any]] = {
+    "int": int,
+    "float": float,
+    "str": str,
+    "json": json.loads,
+    "tuple": lambda text: tuple(filter(None, map(str.strip, text.split(",")))),
+}
+
+
+class Environment:
+    """One call's own copy of the variables. Steps change it through `Launch.set_variable`."""
+
+    def __init__(self, given: Mapping[str, str], release: str) -> None:
+        tables = table(release, "environment")
+        self.given = given
+        self.declared: dict[str, dict[str, Any]] = tables["variables"]
+        self.removed: dict[str, str] = tables["removed"]
+        self.texts = dict(given)
+        self.unknown: dict[str, MissingFact] = {}
+        self._strict = is_at_least(release, _STRICT_SINCE)
+        for name, text in given.items():
+            if isinstance(text, UnknownWord):
+                self.unknown[name] = MissingFact("value", f"The value of {name} is unknown.")
+            elif name.startswith("SGL_") and not self._strict:
+                self.texts[f"SGLANG_{name[4:]}"] = text
+        for old, new in tables["renamed"].items():
+            if old in given and new["converted"]:
+                self.unknown[new["to"]] = MissingFact("value", f"Use {new['to']}, not {old}.")
+            elif old in given:
+                self.texts[new["to"]] = given[old]
+
+    def text(self, name: str) -> str | None:
+        """The raw text, where SGLang reads os.environ itself."""
+        if name in self.unknown:
+            raise self.unknown[name].again()
+        return self.texts.get(name)
+
+    def is_true(self, name: str) -> bool:
+        """An undeclared switch, which SGLang takes as on only for `true` or `1`."""
+        return (self.text(name) or "").lower() in ("true", "1")
+
+    def is_set(self, name: str) -> bool:
+        text = self.text(name)
+        if text == "" and self._strict and name in self.declared:
+            return self.declared[name]["type"] in ("str", "tuple")
+        return text is not None
+
+    def get(self, name: str) -> Any:
+        """A declared variable's parsed value or default; None if the release lacks it."""
+        variable = self.declared.get(name)
+        if variable is None:
+            return None
+        source = name if self.is_set(name) else variable.get("old_name")
+        if source is not None and (text := self.text(source)) is not None:
+            try:
+                return self.parse(name, text)
+            except ValueError:
+                pass  # old releases use the default; new ones have refused the launch by now
+        if "follows" in variable:
+            return self.get(variable["follows"])
+        if "default" not in variable:
+            raise MissingFact("host", f"The default of {name} depends on the serving host.")
+        return variable["default"]
+
+    def parse(self, name: str, text: str) -> Any:
+        """Raises ValueError for a text that the declared variable cannot hold."""
+        kind = self.declared[name]["type"]
+        if kind != "bool":
+            return _PARSERS[kind](text)
+        value = (_STRICT_BOOLEANS if self._strict else _BOOLEANS).get(text.lower())
+        if value is None:
+            raise ValueError(text)
+        return value

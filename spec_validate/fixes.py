@@ -1,0 +1,5 @@
+"""Edits that clear an error."""
+
+
+class Fix:
+    pass

@@ -1,0 +1,82 @@
+"""Keeps API keys, passwords and tokens out of everything that we print."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+HIDDEN = "<hidden>"
+# Shorter values would blank out ordinary words and numbers; they are hidden only by position.
+_SHORTEST_SEARCHED = 6
+_SECRET_NAME = re.compile(
+    r"(?:^|[-_])(?:(?:api|access|secret|private|watermark)[-_]?key(?:s|[-_]b|[-_]id)?"
+    r"|secret|passw(?:or)?d|credentials?|authorization"
+    r"|(?:hf|hub|auth|access|api|bearer|session|github|gh)[-_]?token|(?<!per.)token|key)$"
+    r"|^-*(?:admin-)?api(?:-k\w*)?$|^--(?:admin|ssl-keyfile-p)[\w-]*$"
+    r"|(?:storage.backend.extra|external.linker|watermark).config$",
+    re.IGNORECASE,
+)
+_NESTED_SECRET = re.compile(
+    r"""["']?[\w-]*(?:key|secret|password|token)["']\s*:\s*["']([^"']+)["']"""
+    r"|://[^/\s:@]*:([^/\s@]+)@"
+    r"|[?&][\w-]*(?:key|token|signature|sig)=([^&\s]+)"
+    r"|\b(hf_[A-Za-z0-9]{20,}|sk-[\w-]{16,})",
+    re.IGNORECASE,
+)
+
+
+def is_secret_name(name: str) -> bool:
+    """Whether a flag, field or variable of this name holds a credential."""
+    return _SECRET_NAME.search(name) is not None
+
+
+def secrets_in_text(text: str) -> Iterator[str]:
+    """Credentials inside a JSON value or a URL, and tokens of a well-known form."""
+    for match in _NESTED_SECRET.finditer(text):
+        yield next(filter(None, match.groups()))
+
+
+def secrets_in_words(words: Sequence[str]) -> Iterator[str]:
+    takes_secret = False
+    for word in words:
+        name, equals, value = word.partition("=")
+        if word.startswith("--") or (equals and name.isidentifier()):
+            takes_secret = is_secret_name(name) and not equals
+            if equals and is_secret_name(name):
+                yield value
+        elif takes_secret:
+            yield word
+        yield from secrets_in_text(word)
+
+
+def secrets_in_mapping(values: Mapping[str, Any]) -> Iterator[str]:
+    for name, value in values.items():
+        if isinstance(value, (list, tuple)) and is_secret_name(str(name)):
+            yield from map(str, value)
+        elif isinstance(value, (str, dict, list)):
+            if is_secret_name(str(name)):
+                yield str(value)
+            yield from secrets_in_text(str(value))
+
+
+def redact(text: str, secrets: Iterable[str]) -> str:
+    for secret in sorted(set(secrets), key=len, reverse=True):
+        if len(secret) >= _SHORTEST_SEARCHED:
+            text = text.replace(secret, HIDDEN)
+        elif secret and secret in text:
+            after_name = rf"([\w-]+)([ =]['\"]?){re.escape(secret)}(?!\w)"
+            text = re.sub(after_name, _hide_after_secret_name, text)
+    return text
+
+
+def _hide_after_secret_name(match: re.Match[str]) -> str:
+    return match[1] + match[2] + HIDDEN if is_secret_name(match[1]) else match[0]
+
+
+def shown(name: str, value: object) -> str:
+    """The repr of a field's or variable's value, without credentials."""
+    if is_secret_name(name) and isinstance(value, (str, list, dict)):
+        return HIDDEN
+    text = repr(value)
+    return redact(text, secrets_in_text(text))

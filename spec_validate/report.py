@@ -1,0 +1,78 @@
+"""The records that a check returns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import attrs
+
+from .args.server_args import ServerArgs
+from .redaction import shown
+from .rules.step import Stage
+from .unknown import Need
+
+if TYPE_CHECKING:
+    from .fixes import Fix
+
+
+class Unchecked(NamedTuple):
+    """A rule that could not run: `needs` is the kind of thing missing, `reason` a sentence."""
+
+    rule: str
+    needs: Need
+    reason: str
+
+
+class Change(NamedTuple):
+    """A field or variable that SGLang sets or overrides. `before` is None if it was not given."""
+
+    name: str
+    before: Any
+    after: Any
+    rule: str
+
+    def __repr__(self) -> str:
+        before, after = shown(self.name, self.before), shown(self.name, self.after)
+        return f"Change(name={self.name!r}, before={before}, after={after}, rule={self.rule!r})"
+
+
+@attrs.frozen
+class Finding:
+    rule: str
+    stage: Stage
+    message: str
+    flags: tuple[str, ...]
+    hint: str
+    when: str | None = None  # late findings: when the server would have died
+    error: Exception | None = attrs.field(default=None, eq=False, repr=False)  # None for advice
+    _find_fixes: Callable[[Finding], tuple[Fix, ...]] | None = attrs.field(
+        default=None, eq=False, repr=False
+    )
+
+    @property
+    def fixes(self) -> tuple[Fix, ...]:
+        """Up to three edits, each re-checked to clear this error and add none. Found on demand."""
+        return self._find_fixes(self) if self._find_fixes and self.error else ()
+
+
+@attrs.frozen(repr=False)
+class Report:
+    release: str
+    error: Exception | None = attrs.field(eq=False)
+    findings: tuple[Finding, ...]
+    resolved: ServerArgs
+    changes: tuple[Change, ...]
+    unchecked: tuple[Unchecked, ...]
+    assumptions: tuple[str, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def ok(self) -> bool:
+        """No known rejection."""
+        return self.error is None
+
+    @property
+    def complete(self) -> bool:
+        """Nothing was left unchecked."""
+        return not self.unchecked

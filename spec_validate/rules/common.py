@@ -1,0 +1,67 @@
+"""Questions that many topics ask about a launch."""
+
+from __future__ import annotations
+
+from .launch import Launch
+from .step import by_release
+
+_HAS_ATTN_DP_SIZE = by_release({"0.5.19": False, "0.5.22": True})
+_OFFSET_JOINERS_COUNT = by_release({"0.5.19": False, "1.0.1": True})
+
+
+def is_speculative(launch: Launch) -> bool:
+    return launch.speculative_algorithm is not None
+
+
+def has_placeholder_model(launch: Launch) -> bool:
+    return launch.knows("model_path") and launch.model_path.lower() in ("none", "dummy")
+
+
+def joins_at_an_offset(launch: Launch) -> bool:
+    """An elastic-EP joiner whose ranks come after those of the running deployment."""
+    if launch.ep_join_mode == "recover" and _OFFSET_JOINERS_COUNT[launch.release]:
+        return bool(launch.ep_join_rank_offset > 0)
+    return bool(launch.ep_join_mode == "scale")
+
+
+def uses_attention_dp(launch: Launch) -> bool:
+    if _HAS_ATTN_DP_SIZE[launch.release]:
+        return launch.attn_dp_size > 1 or joins_at_an_offset(launch)
+    return bool(launch.enable_dp_attention)
+
+
+def attention_dp_size(launch: Launch) -> int:
+    if _HAS_ATTN_DP_SIZE[launch.release]:
+        return int(launch.attn_dp_size)
+    return int(launch.dp_size) if launch.enable_dp_attention else 1
+
+
+def attention_tp_size(launch: Launch) -> int:
+    return int(launch.tp_size // attention_dp_size(launch) // launch.attn_cp_size)
+
+
+def prefill_backend(launch: Launch) -> str | None:
+    backend: str | None = launch.prefill_attention_backend or launch.attention_backend
+    return backend
+
+
+def decode_backend(launch: Launch) -> str | None:
+    backend: str | None = launch.decode_attention_backend or launch.attention_backend
+    return backend
+
+
+def attention_backends(launch: Launch) -> tuple[str | None, str | None]:
+    return prefill_backend(launch), decode_backend(launch)
+
+
+def no_attention_backend_is_set(launch: Launch) -> bool:
+    return (
+        launch.prefill_attention_backend is None
+        and launch.decode_attention_backend is None
+        and launch.attention_backend is None
+    )
+
+
+def has_flashinfer(launch: Launch) -> bool:
+    switch = launch.env.text("SGLANG_IS_FLASHINFER_AVAILABLE")
+    return (switch or "true").lower() in ("true", "1") and launch.gpu.is_cuda

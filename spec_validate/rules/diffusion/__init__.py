@@ -1,0 +1,5 @@
+"""Diffusion language models."""
+
+from ..step import Group
+
+HOOK = Group()

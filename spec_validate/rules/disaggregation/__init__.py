@@ -1,0 +1,6 @@
+"""Prefill, decode and encoder disaggregation."""
+
+from ..step import Group
+
+PREFILL_DECODE = Group()
+ENCODER = Group()

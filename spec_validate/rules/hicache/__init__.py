@@ -1,0 +1,6 @@
+"""The hierarchical cache."""
+
+from ..step import Group
+
+RATIO = Group()
+HOOK = Group()

@@ -1,0 +1,5 @@
+"""The hierarchical sparse cache."""
+
+from ..step import Group
+
+CHECKS = Group()

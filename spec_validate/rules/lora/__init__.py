@@ -1,0 +1,6 @@
+"""LoRA adapters."""
+
+from ..step import Group
+
+MOE_RUNNER = Group()
+CHECKS = Group()

@@ -1,0 +1,147 @@
+"""The vocabulary of rules: checks, resolvers, advice, and groups of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Literal, TypeVar
+
+from ..tables import RELEASES
+
+if TYPE_CHECKING:
+    from .launch import Launch
+
+Value = TypeVar("Value")
+Body = Callable[["Launch"], None]
+Stage = Literal["parse", "hooks", "late", "advice"]
+
+
+class Rejected(Exception):
+    """SGLang raises `kind(message)`. The keywords replace what the rule itself declares."""
+
+    def __init__(
+        self,
+        kind: Callable[[str], Exception],
+        message: str = "",
+        *,
+        hint: str | None = None,
+        flags: Iterable[str] | None = None,
+        when: str | None = None,
+    ) -> None:
+        self.kind = kind
+        self.message = message
+        self.hint = hint
+        self.flags = None if flags is None else tuple(flags)
+        self.when = when
+
+
+class Advice(Rejected):
+    """SGLang accepts the launch, but the user would want to know this."""
+
+    def __init__(self, message: str, *, flags: Iterable[str], hint: str | None = None) -> None:
+        super().__init__(ValueError, message, hint=hint, flags=flags)
+
+
+def _releases(since: str | None, until: str | None) -> tuple[str, ...]:
+    start = RELEASES.index(since) if since else None
+    stop = RELEASES.index(until) + 1 if until else None
+    return RELEASES[start:stop]
+
+
+class Step:
+    """`touches` names what becomes unknown if a check fails or a resolver cannot finish."""
+
+    __slots__ = ("body", "hint", "name", "releases", "resolves", "stage", "touches", "when")
+
+    def __init__(
+        self,
+        body: Body,
+        name: str,
+        releases: tuple[str, ...],
+        stage: Stage,
+        touches: tuple[str, ...] = (),
+        hint: str = "",
+        when: str | None = None,
+        resolves: bool = False,
+    ) -> None:
+        self.body = body
+        self.name = name
+        self.releases = releases
+        self.stage = stage
+        self.touches = touches
+        self.hint = hint
+        self.when = when
+        self.resolves = resolves
+
+
+class Group:
+    """Steps in order, skipped whole outside the releases or unless `when` holds.
+
+    If `when` needs a missing fact, the steps still run, but whatever they would reject is only
+    unchecked and whatever they would change becomes unknown.
+    """
+
+    __slots__ = ("releases", "steps", "when")
+
+    def __init__(
+        self,
+        *steps: Step | Group,
+        when: Callable[[Launch], object] | None = None,
+        since: str | None = None,
+        until: str | None = None,
+    ) -> None:
+        self.steps = steps
+        self.when = when
+        self.releases = _releases(since, until)
+
+    def walk(self, release: str) -> Iterator[Step]:
+        """Every step that holds in the release, in order."""
+        for step in self.steps:
+            if release in step.releases:
+                yield from step.walk(release) if isinstance(step, Group) else (step,)
+
+
+def rule(
+    name: str,
+    *,
+    hint: str,
+    since: str | None = None,
+    until: str | None = None,
+    guards: tuple[str, ...] = (),
+) -> Callable[[Body], Step]:
+    """A check in SGLang's hooks. Later steps must not trust what it `guards` once it fails."""
+    return lambda body: Step(body, name, _releases(since, until), "hooks", guards, hint)
+
+
+def late_rule(
+    name: str,
+    *,
+    when: str,
+    hint: str,
+    since: str | None = None,
+    until: str | None = None,
+    guards: tuple[str, ...] = (),
+) -> Callable[[Body], Step]:
+    """A certain failure after the hooks. `when` completes "The server would fail ..."."""
+    return lambda body: Step(body, name, _releases(since, until), "late", guards, hint, when)
+
+
+def advice(
+    name: str, *, hint: str, since: str | None = None, until: str | None = None
+) -> Callable[[Body], Step]:
+    return lambda body: Step(body, name, _releases(since, until), "advice", (), hint)
+
+
+def resolver(
+    name: str, *, sets: tuple[str, ...], since: str | None = None, until: str | None = None
+) -> Callable[[Body], Step]:
+    """A step that assigns the fields, working values and variables named in `sets`."""
+    return lambda body: Step(body, name, _releases(since, until), "hooks", sets, resolves=True)
+
+
+def by_release(changes: Mapping[str, Value]) -> dict[str, Value]:
+    """A wording or list for each release, given the releases in which it changed."""
+    values: dict[str, Value] = {}
+    current = next(iter(changes.values()))
+    for release in RELEASES:
+        current = values[release] = changes.get(release, current)
+    return values

@@ -1,0 +1,40 @@
+"""The third answer: a value that cannot be known, and the signal that a step needed one."""
+
+from __future__ import annotations
+
+import enum
+from typing import Final, Literal
+
+Need = Literal[
+    "gpu", "model", "draft_model", "value", "fix", "extension", "host", "unmirrored", "internal"
+]
+
+
+class Unknown(enum.Enum):
+    UNKNOWN = "UNKNOWN"
+
+    def __repr__(self) -> str:
+        return "UNKNOWN"
+
+    __str__ = __repr__
+
+
+UNKNOWN: Final = Unknown.UNKNOWN
+
+
+class MissingFact(Exception):
+    """Stops a step. `reason` is a sentence for the user: what is missing and how to supply it."""
+
+    def __init__(self, needs: Need, reason: str) -> None:
+        self.needs = needs
+        self.reason = reason
+
+    def again(self) -> MissingFact:
+        """A fresh copy to raise, so that a stored one collects no tracebacks."""
+        return MissingFact(self.needs, self.reason)
+
+
+class UnknownWord(str):
+    """A word or variable whose text only the shell knows, such as `$TP`. It prints as written."""
+
+    __slots__ = ()

@@ -1,0 +1,69 @@
+"""Mistakes in a rule that no single case would show."""
+
+import ast
+import dis
+import importlib
+import pkgutil
+import re
+from pathlib import Path
+
+import spec_validate.rules
+from spec_validate.pipeline import PIPELINE
+from spec_validate.rules.launch import Launch
+from spec_validate.rules.step import Step
+from spec_validate.rules.working_values import WORKING_VALUES
+from spec_validate.tables import ALL_FIELDS, RELEASES
+
+STEPS = {step for release in RELEASES for step in PIPELINE.walk(release)}
+SOURCES = sorted(Path(spec_validate.rules.__file__).parent.rglob("*.py"))
+
+
+def test_every_step_is_in_the_pipeline():
+    modules = pkgutil.walk_packages(spec_validate.rules.__path__, "spec_validate.rules.")
+    defined = {
+        value
+        for module in modules
+        for value in vars(importlib.import_module(module.name)).values()
+        if isinstance(value, Step)
+    }
+    assert sorted(step.name for step in defined - STEPS) == []
+
+
+def test_names_are_kebab_case_and_checks_have_hints():
+    assert [s.name for s in STEPS if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", s.name)] == []
+    assert [s.name for s in STEPS if not s.resolves and not s.hint] == []
+
+
+def test_a_name_belongs_to_one_topic():
+    topics = {}
+    for step in STEPS:
+        topics.setdefault(step.name, set()).add(step.body.__module__.split(".")[2])
+    assert {name: found for name, found in topics.items() if len(found) > 1} == {}
+
+
+def test_steps_touch_only_what_exists():
+    known = ALL_FIELDS.keys() | WORKING_VALUES.keys()
+    touched = {name for step in STEPS for name in step.touches if not name.isupper()}
+    assert touched - known == set()
+
+
+def test_steps_read_only_what_exists():
+    known = {*ALL_FIELDS, *WORKING_VALUES, *dir(Launch), *Launch.__annotations__}
+    read = {
+        node.attr
+        for path in SOURCES
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.Attribute) and ast.unparse(node.value) in ("launch", "launch.given")
+    }
+    assert read - known == set()
+
+
+def test_resolvers_declare_what_they_assign():
+    undeclared = {
+        (step.name, instruction.argval)
+        for step in STEPS
+        for instruction in dis.get_instructions(step.body)
+        if instruction.opname == "STORE_ATTR"
+        and not (step.resolves and instruction.argval in step.touches)
+    }
+    assert undeclared == set()

@@ -1,0 +1,98 @@
+"""Ask a real SGLang release for its verdicts. Answers are cached on disk."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import hashlib
+import json
+import socket
+import sqlite3
+import subprocess
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from .install import CACHE, PYTHON, ROOT, environment_for
+
+Json = dict[str, Any]
+SOCKETS = CACHE / "sockets"
+READ_AT_IMPORT = ("SGLANG_USE_AITER",)
+CASES_PER_REQUEST = 20
+START_SECONDS = 120
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def _request(path: Path, payload: Any) -> Any:
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.connect(str(path))
+        connection.sendall(json.dumps(payload).encode() + b"\n")
+        with connection.makefile("rb") as lines:
+            answer = lines.readline()
+    if not answer:
+        raise RuntimeError(f"The reference stopped; see the logs in {SOCKETS}.")
+    return json.loads(answer)
+
+
+def _is_listening(path: Path) -> bool:
+    with socket.socket(socket.AF_UNIX) as connection:
+        return connection.connect_ex(str(path)) == 0
+
+
+def _release_socket(release: str) -> Path:
+    path = SOCKETS / release
+    if not _is_listening(path):
+        with open(f"{path}.log", "w") as log:
+            subprocess.Popen(
+                [PYTHON, "-m", "tools.reference.server", path],
+                env=environment_for(release),
+                cwd=ROOT,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        deadline = time.monotonic() + START_SECONDS
+        while not _is_listening(path) and time.monotonic() < deadline:
+            time.sleep(0.1)
+    return path
+
+
+def _host_socket(release: str, host: Json) -> Path:
+    SOCKETS.mkdir(parents=True, exist_ok=True)
+    path = SOCKETS / f"{release}-{_digest(host)[:8]}"
+    with open(SOCKETS / f"{release}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not _is_listening(path):
+            _request(_release_socket(release), {**host, "socket": str(path)})
+    return path
+
+
+def verdicts(release: str, cases: Sequence[Json]) -> list[Json]:
+    """SGLang's verdict on each case: `argv` or `kwargs`, with `gpu`, `env`, `models`, `files`."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    keys = [_digest([release, case]) for case in cases]
+    with contextlib.closing(sqlite3.connect(CACHE / "verdicts.sqlite", timeout=60)) as store:
+        store.execute("create table if not exists verdicts (key text primary key, verdict text)")
+        known: dict[str, str] = {}
+        missing: dict[str, dict[str, Json]] = {}
+        for key, case in zip(keys, cases, strict=True):
+            known.update(store.execute("select * from verdicts where key = ?", [key]).fetchall())
+            if key not in known:
+                early = {k: v for k, v in case["env"].items() if k in READ_AT_IMPORT}
+                missing.setdefault(json.dumps({"gpu": case["gpu"], "env": early}), {})[key] = case
+        for host, group in missing.items():
+            pending = list(group)
+            for start in range(0, len(pending), CASES_PER_REQUEST):
+                batch = pending[start : start + CASES_PER_REQUEST]
+                path = _host_socket(release, json.loads(host))
+                answers = map(json.dumps, _request(path, [group[key] for key in batch]))
+                rows = dict(zip(batch, answers, strict=True))
+                known.update(rows)
+                with store:
+                    store.executemany("replace into verdicts values (?, ?)", rows.items())
+    return [json.loads(known[key]) for key in keys]

@@ -1,0 +1,140 @@
+"""Print a release's options, fields and environment variables as JSON, without help texts."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import enum
+import json
+import os
+import types
+import typing
+from pathlib import Path
+from typing import Any
+
+from . import machine
+
+Json = dict[str, Any]
+ACTIONS = {
+    "_StoreAction": "store",
+    "DeprecatedAliasStoreAction": "store",
+    "_StoreTrueAction": "constant",
+    "DeprecatedStoreTrueAction": "constant",
+    "DeprecatedStoreConstAction": "constant",
+    "BooleanOptionalAction": "toggle",
+    "NoneChoiceAction": "store_or_none",
+    "LoRAPathAction": "lora_paths",
+    "DeprecatedAction": "retired",
+    "_HelpAction": "help",
+}
+PLAIN_TYPES = (str, int, float, bool, list, dict)
+
+
+def _option(action: Any) -> Json:
+    name = type(action).__name__
+    option = {
+        "flags": action.option_strings,
+        "field": action.dest,
+        "action": ACTIONS[name],
+        "action_class": name,
+        "type": getattr(action.type, "__name__", None),
+        "nargs": action.nargs,
+        "choices": None if action.choices is None else list(action.choices),
+        "const": getattr(action, "const_value", action.const),
+        "required": action.required or None,
+        "error": getattr(action, "error_message", None),
+        "replacement": getattr(action, "new_flag", None),
+    }
+    if option["type"] == "parse":
+        from sglang.srt.arg_groups import choices
+
+        option["removed_choices"] = {
+            value: choices.removed_choice_message(action.dest, value)
+            for value in choices.REMOVED_CHOICES[action.dest]
+        }
+    return {key: value for key, value in option.items() if value is not None}
+
+
+def _type_names(hint: Any) -> list[str]:
+    origin, parts = typing.get_origin(hint), typing.get_args(hint)
+    if origin is typing.Annotated:
+        return _type_names(parts[0])
+    if origin in (typing.Union, types.UnionType):
+        return sorted({name for part in parts for name in _type_names(part)})
+    if origin is typing.Literal:
+        return sorted({name for part in parts for name in _type_names(type(part))})
+    if hint is type(None):
+        return []
+    return [(origin or hint).__name__ if (origin or hint) in PLAIN_TYPES else "object"]
+
+
+def _fields(server_args: Any) -> Json:
+    from sglang.srt.arg_groups import arg_utils
+
+    is_dataclass = dataclasses.is_dataclass(server_args)
+    names = getattr(server_args, "__dataclass_fields__", None) or server_args.__struct_fields__
+    hints = typing.get_type_hints(server_args)
+    blank = server_args(model_path=None)
+    fallbacks = {} if is_dataclass else arg_utils.fallbacks_of(server_args)
+    return {
+        name: {"default": getattr(blank, name), "types": _type_names(hints[name])}
+        | ({"fallback": fallbacks[name]} if name in fallbacks else {})
+        for name in names
+        if not name.startswith("_")
+    }
+
+
+def _variable(field: Any) -> Json:
+    from sglang.srt.environ import EnvField
+
+    kind = type(field).__name__.removeprefix("Env").removesuffix("WithAlias").lower()
+    variable, default = {"type": kind}, field.default
+    if isinstance(getattr(default, "__self__", None), EnvField):
+        variable["follows"] = default.__self__.name
+    elif not callable(default) and str(Path.home()) not in str(default):
+        variable["default"] = default.value if isinstance(default, enum.Enum) else default
+    if alias := getattr(field, "deprecated_name", None):
+        variable["old_name"] = alias
+    return variable
+
+
+def _environment() -> Json:
+    from sglang.srt import environ
+
+    fields = {n: f for n, f in vars(environ.Envs).items() if isinstance(f, environ.EnvField)}
+    renamed = {
+        old: {"to": entry.replacement, "converted": entry.transform is not None}
+        for old, entry in getattr(environ, "_DEPRECATED_ENVS", {}).items()
+        if entry.replacement
+    }
+    return {
+        "variables": {name: _variable(field) for name, field in fields.items()},
+        "renamed": renamed,
+        "removed": getattr(environ, "REMOVED_ENVS", {}),
+    }
+
+
+def main() -> None:
+    out = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # whatever SGLang prints stays out of the JSON
+    machine.load_libraries()
+    machine.pretend("h100")
+    from sglang.srt import server_args
+
+    parser = argparse.ArgumentParser()
+    server_args.ServerArgs.add_cli_args(parser)
+    interface = {
+        "options": {"options": [_option(action) for action in parser._actions]},
+        "fields": {
+            "fields": _fields(server_args.ServerArgs),
+            "renamed": getattr(server_args, "RENAMED_KWARGS", {}),
+        },
+        "environment": _environment(),
+    }
+    json.dump(interface, out)
+    out.close()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,174 @@
+"""Run cases through one installed SGLang release on one pretended GPU.
+
+Each case runs in a forked child and an empty folder, because SGLang's hooks write
+to the environment and to module state.
+"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import dataclasses
+import gc
+import importlib
+import json
+import logging
+import os
+import re
+import signal
+import sys
+import tempfile
+import traceback
+from pathlib import Path
+from typing import Any, NoReturn
+
+from . import machine
+
+Json = dict[str, Any]
+# Functions whose answer is about this host's devices or installed kernels.
+HOST_PROBES = re.compile(r"ib_devices|^_require_kimi_k3_|^handle_(nvidia_mega|mono)kernel")
+
+
+class UsageError(Exception):
+    """argparse would print this message and exit with status 2."""
+
+
+def _raise_usage_error(self: argparse.ArgumentParser, message: str) -> NoReturn:
+    raise UsageError(message)
+
+
+class _Warnings(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.seen: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.seen.append(record.getMessage())
+
+
+def _model_files(model: Json) -> dict[str, str]:
+    """config.json, with a stand-in where it names remote code, which is not at hand."""
+    from transformers import CONFIG_MAPPING
+
+    config, files = dict(model), {}
+    remote = config.get("auto_map", {}).get("AutoConfig")
+    if remote and config.get("model_type") in CONFIG_MAPPING:
+        del config["auto_map"]
+    elif remote:
+        module, _, name = remote.rpartition(".")
+        files[f"{module}.py"] = (
+            "from transformers import PretrainedConfig\n"
+            f"class {name}(PretrainedConfig):\n    model_type = {config['model_type']!r}\n"
+        )
+    return {**files, "config.json": json.dumps(config)}
+
+
+def _lay_out(case: Json) -> None:
+    files = dict(case.get("files", {}))
+    for path, model in case.get("models", {}).items():
+        files.update({f"{path}/{name}": text for name, text in _model_files(model).items()})
+    for name, text in files.items():
+        if Path(name).is_absolute() or ".." in Path(name).parts:
+            raise machine.Unavailable(f"case paths must be relative: {name}")
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+
+
+def _failure(error: BaseException, stage: str) -> Json:
+    frames = traceback.extract_tb(error.__traceback__)
+    ours = [frame for frame in frames if "/sglang/" in frame.filename]
+    last = ours[-1] if ours else frames[-1]
+    verdict = {
+        "outcome": "rejected",
+        "stage": stage,
+        "exception": "SystemExit" if isinstance(error, UsageError) else type(error).__name__,
+        "message": str(error),
+        "site": f"{last.filename.rpartition('/sglang/')[2]}:{last.lineno}:{last.name}",
+    }
+    raised_elsewhere = not ours or (stage != "parse" and "/site-packages/" in frames[-1].filename)
+    probes_host = any(HOST_PROBES.search(frame.name) for frame in ours)
+    if isinstance(error, (machine.Unavailable, ImportError)) or raised_elsewhere or probes_host:
+        verdict["outcome"] = "inconclusive"
+    return verdict
+
+
+def judge(case: Json) -> Json:
+    from sglang.srt.server_args import ServerArgs, prepare_server_args
+
+    warnings, stage = _Warnings(), "parse"
+    logging.getLogger("sglang").handlers = [warnings]
+    logging.getLogger("sglang").propagate = False
+    try:
+        _lay_out(case)
+        os.environ.update(case.get("env", {}))
+        if "kwargs" in case:
+            server_args = ServerArgs(**case["kwargs"])
+        else:
+            server_args = prepare_server_args(list(case["argv"]))
+        stage = "resolve"
+        server_args.resolve_once()
+        stage = "check"
+        server_args.check_server_args()
+    except BaseException as error:
+        if os.environ.get("REFERENCE_TRACEBACK"):
+            traceback.print_exc()
+        return {**_failure(error, stage), "warnings": warnings.seen}
+    defaults = ServerArgs(model_path="")
+    resolved = {
+        name: value
+        for name, value in server_args.resolved_dict().items()
+        if name != "random_seed" and value != getattr(defaults, name, None)
+    }
+    return {"outcome": "accepted", "resolved": resolved, "warnings": warnings.seen}
+
+
+def _plain(value: Any) -> Any:
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return dataclasses.asdict(value)
+    return sorted(value, key=str) if isinstance(value, (set, frozenset)) else str(value)
+
+
+def judge_in_child(case: Json) -> Json:
+    reader, writer = os.pipe()
+    with tempfile.TemporaryDirectory() as folder:
+        child = os.fork()
+        if child == 0:
+            try:
+                signal.alarm(120)
+                os.chdir(folder)
+                before = set(sys.modules)
+                verdict = judge(case)
+                imported = [name for name in sys.modules if name not in before]
+                with os.fdopen(writer, "w") as pipe:
+                    json.dump([verdict, imported], pipe, default=_plain)
+            finally:
+                os._exit(0)
+        os.close(writer)
+        with os.fdopen(reader) as pipe:
+            text = pipe.read()
+        os.waitpid(child, 0)
+    if not text:
+        return {"outcome": "inconclusive", "message": "no answer"}
+    verdict: Json
+    verdict, imported = json.loads(text)
+    _preload(imported)
+    return verdict
+
+
+def _preload(modules: list[str]) -> None:
+    """Import what a child loaded lazily, so that later children start with it."""
+    environment = dict(os.environ)
+    for name in modules:
+        if name.startswith(("sglang.", "transformers.")):
+            with contextlib.suppress(BaseException):
+                importlib.import_module(name)
+    os.environ.clear()
+    os.environ.update(environment)
+    gc.freeze()
+
+
+def start(gpu: str) -> None:
+    """Import SGLang as it would load on that GPU."""
+    machine.pretend(gpu)
+    argparse.ArgumentParser.error = _raise_usage_error  # type: ignore[method-assign]
+    _preload(["sglang.srt.server_args", "sglang.srt.utils.hf_transformers_utils"])

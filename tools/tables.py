@@ -1,0 +1,73 @@
+"""Write spec_validate/data and the typed field list from installed SGLang releases.
+
+python -m tools.tables [RELEASE ...]     with no release, only the files that join all releases
+"""
+
+from __future__ import annotations
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from .reference.install import ROOT, run_module
+
+DATA = ROOT / "spec_validate" / "data"
+ANNOTATIONS = {"list": "list[Any]", "dict": "dict[str, Any]", "object": "Any"}
+FIELDS_HEADER = '''"""The fields of every mirrored release. Written by tools.tables."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .record import frozen_record
+
+
+@frozen_record
+class ServerFields:
+'''
+
+
+def write_table(path: Path, sections: dict[str, Any]) -> None:
+    """JSON with one entry a line, so that a new release makes a readable diff."""
+    parts = []
+    for name, section in sections.items():
+        if isinstance(section, dict):
+            rows, ends = [f"{json.dumps(k)}: {json.dumps(v)}" for k, v in section.items()], "{}"
+        else:
+            rows, ends = [json.dumps(row) for row in section], "[]"
+        parts.append(f'"{name}": {ends[0]}\n' + ",\n".join(rows) + f"\n{ends[1]}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("{" + ",\n".join(parts) + "}\n")
+
+
+def write_release(release: str) -> None:
+    for name, table in json.loads(run_module(release, "tools.reference.interface")).items():
+        write_table(DATA / release / f"{name}.json", table)
+
+
+def write_union() -> None:
+    folders = [path.parent.name for path in DATA.glob("*/fields.json")]
+    releases = sorted(folders, key=lambda name: [int(part) for part in name.split(".")])
+    defaults: dict[str, Any] = {}
+    types: dict[str, set[str]] = {}
+    for release in releases:
+        fields = json.loads((DATA / release / "fields.json").read_text())["fields"]
+        for name, field in fields.items():
+            defaults.setdefault(name, field["default"])
+            types.setdefault(name, set()).update(field["types"])
+    write_table(DATA / "releases.json", {"releases": releases, "defaults": defaults})
+    lines = [f"    {name}: {_annotation(names)} = None\n" for name, names in types.items()]
+    (DATA.parent / "args" / "fields.py").write_text(FIELDS_HEADER + "".join(lines))
+
+
+def _annotation(types: set[str]) -> str:
+    if "object" in types:
+        return "Any"
+    return " | ".join([*(ANNOTATIONS.get(name, name) for name in sorted(types)), "None"])
+
+
+if __name__ == "__main__":
+    for wanted in sys.argv[1:]:
+        write_release(wanted)
+    write_union()
