@@ -1,14 +1,14 @@
 """The server itself: protocols, tokenizers, media, scheduling and variables."""
 
 from ..step import Group
+from .defaults import MISSING_DEFAULTS as MISSING_DEFAULTS
+from .defaults import PREFILL_DECODE_INTERVAL as PREFILL_DECODE_INTERVAL
 
 VARIABLE_VALUES = Group()
 REMOVED_OPTIONS = Group()
 FRONT_END = Group()
 REQUEST_LIMITS = Group()
 PROTOCOLS = Group()
-MISSING_DEFAULTS = Group()
-PREFILL_DECODE_INTERVAL = Group()
 GRAMMAR = Group()
 LOAD_BALANCE = Group()
 TOKENIZER_BATCHING = Group()
