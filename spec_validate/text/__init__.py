@@ -1,0 +1,1 @@
+"""Bounded reading of users' text: bytes, YAML, and where each character came from."""
