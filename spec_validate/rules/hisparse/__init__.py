@@ -1,5 +1,8 @@
 """The hierarchical sparse cache."""
 
 from ..step import Group
+from .backends import default_dsa_backend
+
+__all__ = ["CHECKS", "default_dsa_backend"]
 
 CHECKS = Group()
