@@ -76,3 +76,36 @@ class Report:
     def complete(self) -> bool:
         """Nothing was left unchecked."""
         return not self.unchecked
+
+    def __repr__(self) -> str:
+        from .display.text import headline
+
+        return f"<Report: {headline(self)}>"
+
+    def __str__(self) -> str:
+        from .display.text import report_text
+
+        return report_text(self)
+
+    def _repr_html_(self) -> str:
+        from .display.html import report_html
+
+        return report_html(self)
+
+
+class Comparison(dict[str, Report]):
+    """One launch's report in each release, oldest first."""
+
+    def __repr__(self) -> str:
+        passing = ", ".join(release for release, report in self.items() if report.ok)
+        return f"<Comparison: passes in {passing or 'no release'}>"
+
+    def __str__(self) -> str:
+        from .display.text import comparison_text
+
+        return comparison_text(self)
+
+    def _repr_html_(self) -> str:
+        from .display.html import comparison_html
+
+        return comparison_html(self)

@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
+from ..unknown import UnknownWord
 from .command import launcher_end
 from .options import options_of
 from .scanner import Use, scan
@@ -20,10 +21,15 @@ class Edit(NamedTuple):
 
     def __str__(self) -> str:
         if self.action == "set":
-            return f"set {shlex.join([self.name, *self.values])}"
+            return f"set {shell_text([self.name, *self.values])}"
         if self.action == "set-variable":
             return f"set {self.name}={shlex.quote(self.values[0])}"
         return f"{'drop' if self.action == 'drop' else 'unset'} {self.name}"
+
+
+def shell_text(words: Iterable[str]) -> str:
+    """Quoted for a shell. An unknown word stays as it was written, for the shell to expand."""
+    return " ".join(word if isinstance(word, UnknownWord) else shlex.quote(word) for word in words)
 
 
 def uses_of(flag: str, uses: Iterable[Use], release: str) -> list[Use]:

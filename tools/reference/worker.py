@@ -149,10 +149,9 @@ def judge_in_child(case: Json) -> Json:
         os.waitpid(child, 0)
     if not text:
         return {"outcome": "inconclusive", "message": "no answer"}
-    verdict: Json
     verdict, imported = json.loads(text)
     _preload(imported)
-    return verdict
+    return dict(verdict)
 
 
 def _preload(modules: list[str]) -> None:

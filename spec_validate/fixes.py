@@ -1,5 +1,0 @@
-"""Edits that clear an error."""
-
-
-class Fix:
-    pass

@@ -1,0 +1,102 @@
+"""The messages that a step can raise, read from its source so that docs cannot drift from it."""
+
+from __future__ import annotations
+
+import ast
+import re
+import sys
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import product
+from types import FunctionType
+from typing import Any
+
+from .inspection import strings_of
+
+GAP = "…"
+_MOST_VARIANTS = 6
+_MESSAGE_ARGUMENT = {"Rejected": 1, "Advice": 0, "MissingFact": 1}
+
+
+@cache
+def _definitions(module: str) -> dict[int, ast.AST]:
+    """Functions by the line at which Python says that they start."""
+    with open(sys.modules[module].__file__ or "", encoding="utf-8") as file:
+        tree = ast.parse(file.read())
+    return {
+        min(part.lineno for part in [node, *getattr(node, "decorator_list", ())]): node
+        for node in ast.walk(tree)
+        if isinstance(node, (ast.FunctionDef, ast.Lambda))
+    }
+
+
+class _Reader:
+    def __init__(self, function: Any, seen: set[Any]) -> None:
+        self.seen = seen
+        self.tree = _definitions(function.__module__)[function.__code__.co_firstlineno]
+        cells = [cell.cell_contents for cell in function.__closure__ or ()]
+        enclosed = dict(zip(function.__code__.co_freevars, cells, strict=True))
+        self.names = function.__globals__ | enclosed
+        seen.add(function)
+
+    def messages(self) -> Iterator[str]:
+        for call in ast.walk(self.tree):
+            if not (isinstance(call, ast.Call) and isinstance(call.func, ast.Name)):
+                continue
+            name, helper = call.func.id, self.names.get(call.func.id)
+            if name in _MESSAGE_ARGUMENT:
+                yield from self._raised(name, call.args)
+            elif self._is_new_helper(helper):
+                yield from _Reader(helper, self.seen).messages()
+
+    def _is_new_helper(self, thing: object) -> bool:
+        is_ours = isinstance(thing, FunctionType) and ".rules." in thing.__module__
+        return is_ours and thing not in self.seen
+
+    def _raised(self, name: str, arguments: list[ast.expr]) -> Iterator[str]:
+        label = "Unchecked: " if name == "MissingFact" else ""
+        if name == "Rejected" and arguments and ast.unparse(arguments[0]).endswith("Error"):
+            label = f"{ast.unparse(arguments[0])}: "
+        message = arguments[_MESSAGE_ARGUMENT[name] :]
+        for text in self._texts(message[0]) if message else ["(no message)"]:
+            if text.strip(GAP + " ."):
+                yield label + re.sub(f"{GAP}+", GAP, text)
+
+    def _texts(self, node: ast.AST, depth: int = 0) -> list[str]:
+        if isinstance(node, ast.Constant):
+            return [str(node.value)]
+        if isinstance(node, ast.IfExp):
+            return self._texts(node.body, depth) + self._texts(node.orelse, depth)
+        if isinstance(node, (ast.JoinedStr, ast.BinOp)):
+            parts = node.values if isinstance(node, ast.JoinedStr) else [node.left, node.right]
+            variants = product(*(self._texts(part, depth + 1) for part in parts))
+            return ["".join(v) for v, _ in zip(variants, range(_MOST_VARIANTS), strict=False)]
+        if isinstance(node, (ast.FormattedValue, ast.Subscript)):
+            return self._texts(node.value, depth)
+        if isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "format":
+            templates = self._texts(node.func.value, depth)  # type: ignore[attr-defined]
+            return [re.sub(r"\{[^{}]*\}", GAP, template) for template in templates]
+        return self._named(node.id, depth) if isinstance(node, ast.Name) else [GAP]
+
+    def _named(self, name: str, depth: int) -> list[str]:
+        value = self.names.get(name)
+        options = list(value.values()) if isinstance(value, dict) else [value]
+        if options and all(isinstance(option, str) for option in options):
+            return list(dict.fromkeys(options))
+        assigned = [
+            node.value
+            for node in ast.walk(self.tree)
+            if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == name
+        ]
+        is_text = len(assigned) == 1 and not isinstance(assigned[0], ast.BinOp)
+        return self._texts(assigned[0], depth + 1) if is_text and depth < 4 else [GAP]
+
+
+def messages_of(function: Callable[..., object]) -> list[str]:
+    """With … for each part that varies. A step that builds its text elsewhere gives its phrases."""
+    messages = list(dict.fromkeys(_Reader(function, set()).messages()))
+    if any(not message.startswith("Unchecked") for message in messages):
+        return messages
+    docs = function.__doc__
+    phrases = [text for text in strings_of(function) if text.count(" ") > 2 and text != docs]
+    return messages or [re.sub(r"\{[^{}]*\}", GAP, phrase) for phrase in phrases]
