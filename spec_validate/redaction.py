@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
+
+from .unknown import UnknownWord
 
 HIDDEN = "<hidden>"
 # Shorter values would blank out ordinary words and numbers; they are hidden only by position.
@@ -13,7 +16,7 @@ _SECRET_NAME = re.compile(
     r"(?:^|[-_])(?:(?:api|access|secret|private|watermark)[-_]?key(?:s|[-_]b|[-_]id)?"
     r"|secret|passw(?:or)?d|credentials?|authorization"
     r"|(?:hf|hub|auth|access|api|bearer|session|github|gh)[-_]?token|(?<!per.)token|key)$"
-    r"|^-*(?:admin-)?api(?:-k\w*)?$|^--(?:admin|ssl-keyfile-p)[\w-]*$"
+    r"|^--(?:admin[-_])?api(?:[-_]\w*)?$|^--(?:admin|ssl-keyfile-p)[\w-]*$"
     r"|(?:storage.backend.extra|external.linker|watermark).config$",
     re.IGNORECASE,
 )
@@ -80,3 +83,40 @@ def shown(name: str, value: object) -> str:
         return HIDDEN
     text = repr(value)
     return redact(text, secrets_in_text(text))
+
+
+def without_secrets(name: str, value: Any) -> Any:
+    """A value fit for JSON, without credentials."""
+    if value is None or isinstance(value, int):
+        return value
+    if is_secret_name(name):
+        return HIDDEN
+    if isinstance(value, dict):
+        return {str(key): without_secrets(str(key), item) for key, item in value.items()}
+    if isinstance(value, (list, tuple, set, frozenset)):
+        return [without_secrets(name, item) for item in value]
+    if isinstance(value, float) and math.isfinite(value):
+        return value
+    return redact(str(value), secrets_in_text(str(value)))
+
+
+def hidden_words(words: Sequence[str]) -> list[str]:
+    """A command with its credentials replaced. `$API_KEY` is only a reference, and stays."""
+    secrets, hidden = set(secrets_in_words(words)), []
+    for before, word in zip(["", *words], words, strict=False):
+        if isinstance(word, UnknownWord) and word.rpartition("=")[2].lstrip('"').startswith("$"):
+            hidden.append(word)
+        elif word in secrets and is_secret_name(before):
+            hidden.append(HIDDEN)
+        else:
+            hidden.append(word if redact(word, secrets) == word else redact(word, secrets))
+    return hidden
+
+
+def secrets_in_lines(text: str) -> Iterator[str]:
+    """Credentials anywhere in a script or YAML file, whether or not a launch uses them."""
+    settings = r"""(?<![\w-])(?=([\w-]+)["']?(?:[ \t]*[=:][ \t]*|\s+value:[ \t]*| +)["']?([^\s"']+))"""
+    for name, value in re.findall(settings, text):
+        if is_secret_name(name) and not name.isalpha() and not value.startswith(("$", "value")):
+            yield value
+    yield from secrets_in_text(text)

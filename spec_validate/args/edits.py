@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
+from ..redaction import hidden_words
 from ..unknown import UnknownWord
 from .command import launcher_end
 from .options import options_of
@@ -19,17 +20,33 @@ class Edit(NamedTuple):
     name: str
     values: tuple[str, ...] = ()
 
+    def hidden(self) -> Edit:
+        """The edit as it may be shown."""
+        return self._replace(values=tuple(hidden_words([self.name, *self.values])[1:]))
+
+    def __repr__(self) -> str:
+        return f"Edit({self.action!r}, {self.name!r}, {self.hidden().values!r})"
+
     def __str__(self) -> str:
         if self.action == "set":
-            return f"set {shell_text([self.name, *self.values])}"
+            return f"set {shell_text([self.name, *self.hidden().values])}"
         if self.action == "set-variable":
             return f"set {self.name}={shlex.quote(self.values[0])}"
         return f"{'drop' if self.action == 'drop' else 'unset'} {self.name}"
 
 
-def shell_text(words: Iterable[str]) -> str:
-    """Quoted for a shell. An unknown word stays as it was written, for the shell to expand."""
-    return " ".join(word if isinstance(word, UnknownWord) else shlex.quote(word) for word in words)
+def shell_text(words: Sequence[str], assignments: int = 0) -> str:
+    """Quoted for a shell. Among the first `assignments` words, NAME=value stays an assignment."""
+
+    def quoted(position: int, word: str) -> str:
+        name, equals, value = word.partition("=")
+        if isinstance(word, UnknownWord):
+            return word  # as written, for the shell to expand
+        if position < assignments and equals and name.isidentifier():
+            return f"{name}={shlex.quote(value)}"
+        return shlex.quote(word)
+
+    return " ".join(quoted(*numbered) for numbered in enumerate(words))
 
 
 def uses_of(flag: str, uses: Iterable[Use], release: str) -> list[Use]:

@@ -59,7 +59,7 @@ def candidates(attempt: Attempt, finding: Finding) -> list[Candidate]:
     cheapest: dict[Edits, float] = {}
     for cost, edits in sorted(found, key=lambda candidate: candidate[0]):
         edits = tuple(edit for edit in edits if finding.stage == "parse" or _changes(attempt, edit))
-        if edits and all(_is_allowed(attempt, edit) for edit in edits):
+        if edits and not _opens_server(edits) and all(_is_allowed(attempt, edit) for edit in edits):
             cheapest.setdefault(edits, cost)
     return [(cost, edits) for edits, cost in cheapest.items()]
 
@@ -70,11 +70,14 @@ def _changes(attempt: Attempt, edit: Edit) -> bool:
     return edit.action != "drop" or edit.name in attempt.flags
 
 
+def _opens_server(edits: Edits) -> bool:
+    """Whether they drop a key without setting it under another name."""
+    return {edit.action.partition("-")[0] for edit in edits if is_secret_name(edit.name)} == {"drop"}
+
+
 def _is_allowed(attempt: Attempt, edit: Edit) -> bool:
     if edit.name in _NEVER_EDITED and edit.name in attempt.flags:
         return False
-    if is_secret_name(edit.name):
-        return False  # dropping a key would open the server, and setting one would print it
     gpu, text = attempt.request.gpu, " ".join(edit.values) if edit.action == "set" else ""
     if "backend" not in edit.name:
         return edit.name != "--device"

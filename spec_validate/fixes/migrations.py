@@ -66,7 +66,7 @@ def _better_values(attempt: Attempt, finding: Finding) -> Iterator[Edits]:
             continue
         removal = (option.removed_choices or {}).get(value, "")
         choices = list(map(str, option.choices or ()))
-        named = [word for word in re.findall(r"\w+", removal.partition("; use ")[2])]
+        named = re.findall(r"\w+", removal.partition("; use ")[2])
         spelt = [nearest(value.lower(), choices), value, value.removesuffix(".0")]
         for word in [*(word for word in named if word in choices), *spelt]:
             if word:

@@ -1,0 +1,112 @@
+"""The command's own options."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+
+from ..request import Keywords
+from ..tables import RELEASES
+from .status import Unusable
+
+_LAUNCH_COMMANDS = {
+    "check": "report what SGLang would refuse",
+    "fix": "print a repaired command, or a diff for a file",
+    "compare": "show a launch in every mirrored release",
+}
+
+
+def _add_launch_options(parser: argparse.ArgumentParser, command: str) -> None:
+    add = parser.add_argument
+    add("paths", nargs="*", metavar="FILE|DIR|-", help="scripts, Markdown or YAML with launches")
+    if command != "compare":
+        add("--sglang", metavar="RELEASE", help=f"{', '.join(RELEASES)} or latest")
+    add("--gpu", metavar="NAME", help="such as h100, gb300, sm120, mi355x, cpu, or auto")
+    add("--model", metavar="CONFIG", help="the target's folder, config.json or architecture")
+    add("--draft-model", metavar="CONFIG", help="the same for the draft")
+    add("--download", action="store_true", help="fetch a missing config.json from the model hub")
+    add("--env", action="append", default=[], metavar="NAME=VALUE", help="a server variable")
+    add("--hooks-only", action="store_true", help="leave out late failures and advice")
+    add("--strict", action="store_true", help="also fail on advice and unchecked rules")
+    add("--ignore", action="append", default=[], metavar="RULE", help="skip a rule")
+    add("--extra-flags", action="append", default=[], metavar="NAME", help="a fork's own flags")
+    add(
+        "--extra-choices",
+        action="append",
+        default=[],
+        metavar="FIELD=VALUE",
+        help="a fork's own values",
+    )
+    add("--allow-empty", action="store_true", help="pass a named file that holds no launch")
+    if command == "check":
+        add("--format", choices=["text", "json", "github"], default="text")
+        add("--verbose", action="store_true", help="list changed values and each unchecked rule")
+    if command == "fix":
+        add("--write", action="store_true", help="change the files instead of printing a diff")
+
+
+def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
+    """`launch` holds the words after `--`, or None."""
+    parser = argparse.ArgumentParser(
+        prog="spec-validate",
+        description="Find out whether SGLang will refuse a launch, with no GPU and no SGLang.",
+        epilog="Exit status: 0 no rejection, 1 a rejection, 2 wrong usage or unreadable input.",
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+    parsers = {}
+    for name, summary in _LAUNCH_COMMANDS.items():
+        usage = f"spec-validate {name} [options] (FILE|DIR|- ... | -- LAUNCH)"
+        parsers[name] = commands.add_parser(name, help=summary, usage=usage, allow_abbrev=False)
+        if name in arguments[:1]:
+            _add_launch_options(parsers[name], name)
+    explain = commands.add_parser("explain", help="describe a rule, or a pasted SGLang error")
+    explain.add_argument("text", nargs="*", metavar="RULE|ERROR", help="- reads standard input")
+    rules = commands.add_parser("rules", help="list the rules")
+    rules.add_argument("--sglang", metavar="RELEASE", help="only those that hold in this release")
+
+    own, launch = list(arguments), None
+    if own[:1] == ["explain"] and not {"-h", "--help", "--"} & set(own):
+        own.insert(1, "--")  # many of SGLang's errors start with a flag
+    elif "--" in own and own[0] in parsers:
+        own, launch = own[: own.index("--")], own[own.index("--") + 1 :]
+    options, strays = parser.parse_known_args(own)
+    options.launch = launch
+    if flags := [word.partition("=")[0] for word in strays if word.startswith("--")]:
+        parser.error(f"unknown option {flags[0]!r}; a launch goes after --, as in: check -- FLAGS")
+    if options.command in parsers:
+        options.paths += strays
+        if bool(options.paths) == bool(launch):
+            parsers[options.command].error("give either files, or -- and a launch")
+    elif strays:
+        parser.error(f"{options.command} takes no such argument")
+    return options
+
+
+def _pair(text: str, option: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise Unusable(f"{option} takes NAME=VALUE.")
+    return name, value
+
+
+def _listed(texts: list[str]) -> list[str]:
+    return [item for text in texts for item in text.split(",") if item]
+
+
+def keywords_of(options: argparse.Namespace) -> Keywords:
+    choices: dict[str, list[str]] = {}
+    for field, values in (_pair(text, "--extra-choices") for text in options.extra_choices):
+        choices.setdefault(field, []).extend(values.split(","))
+    return {
+        "sglang": getattr(options, "sglang", None),
+        "gpu": options.gpu,
+        "env": dict(_pair(text, "--env") for text in options.env),
+        "model": options.model,
+        "draft_model": options.draft_model,
+        "hooks_only": options.hooks_only,
+        "strict": options.strict,
+        "ignore": _listed(options.ignore),
+        "extra_flags": _listed(options.extra_flags),
+        "extra_choices": choices,
+        "download": options.download,
+    }

@@ -1,0 +1,26 @@
+"""`spec-validate compare`. It exits 1 if any release rejects a launch."""
+
+from __future__ import annotations
+
+import argparse
+
+from ..api import comparison_of
+from ..display.text import comparison_text, printable
+from .status import PASSED, REJECTED, UNUSABLE, complain
+from .subjects import batches
+
+
+def run(options: argparse.Namespace) -> int:
+    status = PASSED
+    for batch in batches(options):
+        for problem in batch.problems:
+            complain(f"{problem.place}: {problem.message}")
+            status = UNUSABLE
+        for subject in batch.subjects:
+            comparison = comparison_of(subject.given, subject.request)
+            if subject.path:
+                print(printable(f"{subject.place()} {subject.label}".rstrip()))
+            print(comparison_text(comparison, with_fixes=True), end="\n\n" if subject.path else "\n")
+            if not all(report.ok for report in comparison.values()):
+                status = max(status, REJECTED)
+    return status

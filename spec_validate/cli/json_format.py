@@ -1,0 +1,76 @@
+"""`check --format json`. docs/command-line.md gives the schema. Launches are written as they come."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from ..redaction import without_secrets
+from ..report import Finding, Report
+from .subjects import Problem, Subject
+from .tally import Tally
+
+SCHEMA_VERSION = 1
+
+
+class JsonFormat:
+    def __init__(self) -> None:
+        self.problems: list[dict[str, Any]] = []
+        self.separator = ""
+        print(f'{{"version": {SCHEMA_VERSION}, "launches": [')
+
+    def launch(self, subject: Subject, report: Report) -> None:
+        record = {
+            "file": subject.path,
+            "line": subject.line_of(),
+            "label": subject.label,
+            "release": report.release,
+            "ok": report.ok,
+            "complete": report.complete,
+            "findings": [_finding(subject, finding) for finding in report.findings],
+            "changes": [
+                {
+                    "name": name,
+                    "before": without_secrets(name, before),
+                    "after": without_secrets(name, after),
+                    "rule": rule,
+                }
+                for name, before, after, rule in report.changes
+            ],
+            "unchecked": [entry._asdict() for entry in report.unchecked],
+            "assumptions": report.assumptions,
+            "notes": report.notes,
+        }
+        print(self.separator + json.dumps(record), end="")
+        self.separator = ",\n"
+
+    def problem(self, problem: Problem) -> None:
+        self.problems.append(dict(zip(("file", "line", "message"), problem, strict=True)))
+
+    def finish(self, tally: Tally) -> None:
+        summary = {
+            "launches": tally.launches,
+            "rejected": tally.rejected,
+            "errors": tally.errors,
+            "advice": tally.advice,
+            "unchecked": tally.unchecked.total(),
+            "newest_release_differs": tally.differing,
+        }
+        print(f'\n], "problems": {json.dumps(self.problems)}, "summary": {json.dumps(summary)}}}')
+
+
+def _finding(subject: Subject, finding: Finding) -> dict[str, Any]:
+    return {
+        "rule": finding.rule,
+        "stage": finding.stage,
+        "exception": finding.error and type(finding.error).__name__,
+        "message": finding.message,
+        "hint": finding.hint,
+        "flags": finding.flags,
+        "when": finding.when,
+        "line": subject.line_of(finding),
+        "fixes": [
+            {"edits": [edit.hidden()._asdict() for edit in fix.edits], "warning": fix.warning}
+            for fix in finding.fixes
+        ],
+    }

@@ -1,0 +1,17 @@
+"""Exit codes."""
+
+from __future__ import annotations
+
+import sys
+
+from ..display.text import printable
+
+PASSED, REJECTED, UNUSABLE = 0, 1, 2
+
+
+class Unusable(Exception):
+    """Our own command was used wrongly."""
+
+
+def complain(message: str) -> None:
+    print(f"spec-validate: {printable(message)}", file=sys.stderr)
