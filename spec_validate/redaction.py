@@ -102,7 +102,8 @@ def without_secrets(name: str, value: Any) -> Any:
 
 def hidden_words(words: Sequence[str]) -> list[str]:
     """A command with its credentials replaced. `$API_KEY` is only a reference, and stays."""
-    secrets, hidden = set(secrets_in_words(words)), []
+    secrets = set(secrets_in_words(words))
+    hidden: list[str] = []
     for before, word in zip(["", *words], words, strict=False):
         if isinstance(word, UnknownWord) and word.rpartition("=")[2].lstrip('"').startswith("$"):
             hidden.append(word)
@@ -115,7 +116,9 @@ def hidden_words(words: Sequence[str]) -> list[str]:
 
 def secrets_in_lines(text: str) -> Iterator[str]:
     """Credentials anywhere in a script or YAML file, whether or not a launch uses them."""
-    settings = r"""(?<![\w-])(?=([\w-]+)["']?(?:[ \t]*[=:][ \t]*|\s+value:[ \t]*| +)["']?([^\s"']+))"""
+    settings = (
+        r"""(?<![\w-])(?=([\w-]+)["']?(?:[ \t]*[=:][ \t]*|\s+value:[ \t]*| +)["']?([^\s"']+))"""
+    )
     for name, value in re.findall(settings, text):
         if is_secret_name(name) and not name.isalpha() and not value.startswith(("$", "value")):
             yield value

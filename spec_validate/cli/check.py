@@ -35,5 +35,7 @@ def _newest_release_differs(subject: Subject, report: Report) -> bool:
     if subject.request.release.chosen:
         return False
     newest = Verdict(subject.given, subject.request._replace(release=ReleaseChoice(RELEASES[-1])))
-    ours, theirs = ({f.rule for f in found if f.error} for found in (report.findings, newest.findings()))
+    ours, theirs = (
+        {f.rule for f in found if f.error} for found in (report.findings, newest.findings())
+    )
     return ours != theirs

@@ -20,7 +20,9 @@ def run(options: argparse.Namespace) -> int:
             comparison = comparison_of(subject.given, subject.request)
             if subject.path:
                 print(printable(f"{subject.place()} {subject.label}".rstrip()))
-            print(comparison_text(comparison, with_fixes=True), end="\n\n" if subject.path else "\n")
+            print(
+                comparison_text(comparison, with_fixes=True), end="\n\n" if subject.path else "\n"
+            )
             if not all(report.ok for report in comparison.values()):
                 status = max(status, REJECTED)
     return status

@@ -81,7 +81,9 @@ def _print_diff(path: str, source: Source, new: str, batch: Batch) -> int:
     secrets = set(secrets_in_lines(source.text))
     for subject in batch.subjects:
         secrets.update(subject.given.secrets(), secrets_in_mapping(subject.request.env))
-    old, new = (text.encode(source.encoding).decode(errors="surrogateescape") for text in (source.text, new))
+    old, new = (
+        text.encode(source.encoding).decode(errors="surrogateescape") for text in (source.text, new)
+    )
     for context in (3, 2, 1, 0):
         diff = "".join(_diff(path, old, new, context))
         if (shown := redact(diff, secrets)) == diff:

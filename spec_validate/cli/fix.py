@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import argparse
 
-from ..args.edits import shell_text
 from ..args.command import launcher_end
+from ..args.edits import shell_text
 from ..display.text import printable
 from ..fixes import Fix, Repair, repaired
 from ..redaction import HIDDEN, hidden_words

@@ -1,4 +1,4 @@
-"""`check --format json`. docs/command-line.md gives the schema. Launches are written as they come."""
+"""`check --format json`, written launch by launch. docs/command-line.md gives the schema."""
 
 from __future__ import annotations
 

@@ -109,11 +109,11 @@ def _file_batches(options: argparse.Namespace) -> Iterator[Batch]:
 
 def _read(path: str, options: argparse.Namespace) -> Batch:
     from ..sources import SourceError, parse_source, read_source
-    from ..text.limits import MAX_FILE_BYTES
+    from ..text.limits import FILE_BYTES
 
     try:
         if path == "-":
-            source = parse_source(sys.stdin.buffer.read(MAX_FILE_BYTES + 1), path)
+            source = parse_source(sys.stdin.buffer.read(FILE_BYTES + 1), path)
         else:
             source = read_source(path)
     except SourceError as error:

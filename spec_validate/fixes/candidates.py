@@ -72,7 +72,9 @@ def _changes(attempt: Attempt, edit: Edit) -> bool:
 
 def _opens_server(edits: Edits) -> bool:
     """Whether they drop a key without setting it under another name."""
-    return {edit.action.partition("-")[0] for edit in edits if is_secret_name(edit.name)} == {"drop"}
+    return {edit.action.partition("-")[0] for edit in edits if is_secret_name(edit.name)} == {
+        "drop"
+    }
 
 
 def _is_allowed(attempt: Attempt, edit: Edit) -> bool:

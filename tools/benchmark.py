@@ -1,0 +1,178 @@
+"""Time the same launches in real SGLang and in spec_validate, in one run, and print the ratios."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+from .cases import MODELS
+from .reference.install import PYTHON, ROOT, environment_for
+
+CHAIN = "--speculative-num-steps 3 --speculative-eagle-topk 1 --speculative-num-draft-tokens 4"
+LAUNCHES = [
+    f"--model-path {words}".split()
+    for words in (
+        f"llama --speculative-algorithm EAGLE3 --speculative-draft-model-path eagle3-draft {CHAIN}",
+        f"deepseek-v3 --tp 8 --trust-remote-code --speculative-algorithm NEXTN {CHAIN}",
+        "qwen3 --speculative-algorithm DFLASH --speculative-draft-model-path dflash-draft",
+        "qwen3-moe --tp 4 --ep-size 4 --mem-fraction-static 0.85 --chunked-prefill-size 4096",
+    )
+]
+# A child starts with its parent's peak memory, so the parent must be as small as Python gets.
+MEASURE = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(time.perf_counter() - start, usage.ru_maxrss / 1024)
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+FIRST_VERDICT = (
+    "import spec_validate; spec_validate.validate({words!r}, sglang={release!r}, gpu='h100')"
+)
+WARM = """
+import json, time, spec_validate
+seconds = []
+for _ in range(200):
+    start = time.perf_counter()
+    for words in {launches!r}:
+        spec_validate.validate(words, sglang={release!r}, gpu="h100")
+    seconds.append((time.perf_counter() - start) / {count})
+print(json.dumps(seconds))
+"""
+SWEEP = """
+import time, spec_validate as s
+def run(count):
+    base = dict(model_path="deepseek-v3", speculative_algorithm="EAGLE", tp_size=8)
+    launches = s.grid(base, max_running_requests=range(8, 8 + count // 100),
+        speculative_num_steps=range(1, 6), speculative_eagle_topk=[1, 2],
+        speculative_num_draft_tokens=range(2, 7), speculative_use_rejection_sampling=[False, True])
+    start = time.perf_counter()
+    total = s.sweep(launches, sglang={release!r}, gpu="h100").summary().total
+    return (time.perf_counter() - start) / total
+run(100)
+print(run({count}))
+"""
+FILES = """
+import contextlib, os, time
+from spec_validate.cli import main
+def run(path):
+    with open(os.devnull, "w") as sink, contextlib.redirect_stdout(sink):
+        status = main(["check", "--sglang", {release!r}, "--gpu", "h100", path])
+    if status:
+        raise SystemExit(status)
+run(os.path.join({folder!r}, "0.yaml"))
+start = time.perf_counter()
+run({folder!r})
+print((time.perf_counter() - start) / {count})
+"""
+RECIPE = """services:
+  server:
+    image: lmsysorg/sglang:latest
+    command: python3 -m sglang.launch_server {words} --port {port}
+"""
+
+
+class Measurement(NamedTuple):
+    seconds: float
+    peak_mib: float
+    output: str
+
+
+def _measure(*command: str | Path, env: dict[str, str] | None = None, runs: int = 1) -> Measurement:
+    """The median of several runs, in a folder that holds the test models."""
+    if env is None:
+        env = {**os.environ, "PYTHONPATH": str(ROOT)}
+        env.pop("PYTHONDONTWRITEBYTECODE", None)
+    results = []
+    for _ in range(runs):
+        wrapped = [sys.executable, "-S", "-c", MEASURE, *map(str, command)]
+        done = subprocess.run(wrapped, env=env, cwd=MODELS, capture_output=True, text=True)
+        if done.returncode:
+            sys.exit(f"A benchmark command failed:\n{done.stdout}{done.stderr}")
+        *output, usage = done.stdout.splitlines()
+        seconds, peak = map(float, usage.split())
+        results.append(Measurement(seconds, peak, output[-1] if output else ""))
+    return sorted(results)[len(results) // 2]
+
+
+def _ours(template: str, runs: int = 1, **values: object) -> Measurement:
+    return _measure(sys.executable, "-c", template.format(**values), runs=runs)
+
+
+def _theirs(release: str, launches: list[list[str]], rounds: int, runs: int = 1) -> Measurement:
+    arguments = ("-m", "tools.reference.timing", MODELS, json.dumps(launches), str(rounds))
+    return _measure(PYTHON, *arguments, env=environment_for(release), runs=runs)
+
+
+def _row(name: str, theirs: float, ours: float, unit: str, goal: int) -> None:
+    figures = f"{theirs:10.2f} {unit:3} {ours:8.2f} {unit:3} {theirs / ours:6.1f}x"
+    print(f"{name:28}{figures}  goal {goal}x {'met' if theirs / ours >= goal else 'MISSED'}")
+
+
+def compare_with_sglang(release: str) -> None:
+    print(f"{'SGLang ' + release:28}{'SGLang':>14} {'ours':>12} {'ratio':>7}")
+    # The warm runs come first, and leave both sides' bytecode cached for the cold ones.
+    their_rounds = json.loads(_theirs(release, LAUNCHES, 30).output)
+    our_rounds = json.loads(
+        _ours(WARM, launches=LAUNCHES, release=release, count=len(LAUNCHES)).output
+    )
+    _row("warm validate()", 1000 * median(their_rounds), 1000 * median(our_rounds), "ms", 25)
+    theirs, words = _theirs(release, LAUNCHES[1:2], 1, runs=3), LAUNCHES[1]
+    command = ("-m", "spec_validate", "check", "--sglang", release, "--gpu", "h100", "--", *words)
+    for name, ours in {
+        "library": _ours(FIRST_VERDICT, runs=15, words=words, release=release),
+        "command": _measure(sys.executable, *command, runs=15),
+    }.items():
+        _row(f"first verdict, {name}", 1000 * theirs.seconds, 1000 * ours.seconds, "ms", 50)
+        _row(f"peak memory, {name}", theirs.peak_mib, ours.peak_mib, "MiB", 10)
+
+
+def _files(release: str, count: int) -> Measurement:
+    with tempfile.TemporaryDirectory() as folder:
+        for number in range(count):
+            words = " ".join(LAUNCHES[number % len(LAUNCHES)])
+            Path(folder, f"{number}.yaml").write_text(
+                RECIPE.format(words=words, port=2000 + number)
+            )
+        return _ours(FILES, runs=5, release=release, folder=folder, count=count)
+
+
+def show_scaling(release: str) -> None:
+    sweeps = {n: _ours(SWEEP, release=release, count=n) for n in (10_000, 100_000)}
+    for noun, runs in {
+        "launches": sweeps,
+        "files": {n: _files(release, n) for n in (100, 1000)},
+    }.items():
+        for count, run in runs.items():
+            print(
+                f"{count:7} {noun:8} {1000 * float(run.output):6.3f} ms each, {run.peak_mib:.1f} MiB"
+            )
+        small, large = runs.values()
+        ratio = float(large.output) / float(small.output)
+        verdict = "met" if 0.8 <= ratio <= 1.2 else "MISSED"
+        print(f"  time per item {ratio:.2f}x (goal 0.8 to 1.2: {verdict}),", end=" ")
+        print(f"memory {large.peak_mib / small.peak_mib:.2f}x")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--release", action="append", help="default: 0.5.19 and 1.0.1")
+    parser.add_argument("--no-scaling", action="store_true", help="skip the long sweeps")
+    options = parser.parse_args()
+    releases = options.release or ["0.5.19", "1.0.1"]
+    for release in releases:
+        compare_with_sglang(release)
+        print()
+    if not options.no_scaling:
+        show_scaling(releases[-1])
+
+
+if __name__ == "__main__":
+    main()

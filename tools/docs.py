@@ -1,0 +1,78 @@
+"""Write the generated pages: the rule reference, and the ledger's counts."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import Counter
+from itertools import groupby
+from pathlib import Path
+
+from spec_validate.catalog import RuleInfo, catalog
+from spec_validate.tables import RELEASES
+
+from .ledger import LEDGER, REASONS
+from .reference.install import ROOT
+
+DOCS = ROOT / "docs"
+GENERATED = "<!-- Written by `python -m tools.docs`. -->"
+
+
+def _prose(text: str) -> str:
+    return re.sub(r"([<*`\[|])", r"\\\1", " ".join(text.split()))
+
+
+def _entry(rule: RuleInfo) -> str:
+    lines = [f"## {rule.name}", "", f"Releases {rule.release_range}. Happens {rule.when}.", ""]
+    lines += [f"    {' '.join(message.split())}" for message in rule.messages]
+    return "\n".join([*lines, "", *map(_prose, rule.hints), ""])
+
+
+def rule_pages() -> dict[Path, str]:
+    rules = sorted(catalog().values(), key=lambda rule: (rule.topic, rule.name))
+    pages, rows = {}, []
+    for topic, group in groupby(rules, lambda rule: rule.topic):
+        entries = list(map(_entry, group))
+        title = f"# Rules: {topic.replace('_', ' ')}"
+        pages[DOCS / "rules" / f"{topic}.md"] = "\n".join([title, "", GENERATED, "", *entries])
+        rows.append(f"| [{topic}]({topic}.md) | {len(entries)} |")
+    index = [
+        "# Rule reference",
+        "",
+        GENERATED,
+        "",
+        "`spec-validate explain RULE` prints the same entries. `…` stands for the parts of a",
+        "message that vary. The error messages are SGLang's (Apache-2.0).",
+        "",
+        "| Topic | Rules |",
+        "|---|---|",
+    ]
+    return pages | {DOCS / "rules" / "README.md": "\n".join([*index, *rows, ""])}
+
+
+def ledger_table() -> str:
+    headings = ["Release", "Sites", "Mirrored", "…with a recorded case", *REASONS, "Other sites"]
+    rows = [headings, ["---"] * len(headings)]
+    for release in RELEASES:
+        entries = json.loads((LEDGER / f"{release}.json").read_text())["sites"]
+        sites = [entry for entry in entries if "id" in entry]
+        counts = Counter(site.get("set_aside", "mirrored") for site in sites)
+        tested = sum("tested" in site for site in sites)
+        figures = [len(sites), counts["mirrored"], tested, *(counts[r] for r in REASONS)]
+        rows.append([release, *map(str, [*figures, len(entries) - len(sites)])])
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def pages() -> dict[Path, str]:
+    coverage = DOCS / "coverage.md"
+    section = f"{GENERATED}\n\n{ledger_table()}\n"
+    text = re.sub(rf"{re.escape(GENERATED)}\n\n(\|.*\n)*", section, coverage.read_text("utf-8"))
+    return rule_pages() | {coverage: text}
+
+
+if __name__ == "__main__":
+    (DOCS / "rules").mkdir(exist_ok=True)
+    for stale in (DOCS / "rules").glob("*.md"):
+        stale.unlink()
+    for path, text in pages().items():
+        path.write_text(text, "utf-8")
