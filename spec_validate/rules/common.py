@@ -3,10 +3,25 @@
 from __future__ import annotations
 
 from .launch import Launch
-from .step import by_release
+from .step import Rejected, by_release
 
 _HAS_ATTN_DP_SIZE = by_release({"0.5.19": False, "0.5.22": True})
 _OFFSET_JOINERS_COUNT = by_release({"0.5.19": False, "1.0.1": True})
+_ZERO_HINT = "SGLang divides by a size that is 0 here. Give every parallel size a value from 1 up."
+
+
+def quotient(dividend: int, divisor: int) -> int:
+    """`//` where SGLang would divide by a size that the user can set to zero."""
+    if divisor == 0:
+        raise Rejected(ZeroDivisionError, "integer division or modulo by zero", hint=_ZERO_HINT)
+    return dividend // divisor
+
+
+def remainder(dividend: int, divisor: int) -> int:
+    """`%` where SGLang would divide by a size that the user can set to zero."""
+    if divisor == 0:
+        raise Rejected(ZeroDivisionError, "integer modulo by zero", hint=_ZERO_HINT)
+    return dividend % divisor
 
 
 def is_speculative(launch: Launch) -> bool:
@@ -15,6 +30,11 @@ def is_speculative(launch: Launch) -> bool:
 
 def has_placeholder_model(launch: Launch) -> bool:
     return launch.knows("model_path") and launch.model_path.lower() in ("none", "dummy")
+
+
+def loads_from_an_instance(launch: Launch) -> bool:
+    """The weights come from another running server, so some hooks leave the config unread."""
+    return launch.knows("model_path") and launch.model_path.rpartition("://")[0] == "instance"
 
 
 def joins_at_an_offset(launch: Launch) -> bool:
@@ -37,7 +57,7 @@ def attention_dp_size(launch: Launch) -> int:
 
 
 def attention_tp_size(launch: Launch) -> int:
-    return int(launch.tp_size // attention_dp_size(launch) // launch.attn_cp_size)
+    return quotient(quotient(launch.tp_size, attention_dp_size(launch)), launch.attn_cp_size)
 
 
 def prefill_backend(launch: Launch) -> str | None:
