@@ -1,6 +1,48 @@
-"""Speculative decoding."""
+"""Speculative decoding. FROZEN_KV_MTP has no steps of its own, only the shared defaults."""
 
+from ..common import is_speculative
 from ..step import Group
+from . import (
+    adaptive,
+    aux_hidden_states,
+    defaults,
+    dflash,
+    dfly,
+    dspark,
+    eagle,
+    ngram,
+    options,
+    selection,
+    uno,
+)
+from .adaptive import max_draft_tokens
+from .algorithms import algorithm_of
 
-HOOK = Group()
-AUX_HIDDEN_STATES = Group()
+__all__ = ["AUX_HIDDEN_STATES", "HOOK", "algorithm_of", "max_draft_tokens"]
+
+AUX_HIDDEN_STATES = aux_hidden_states.STEPS
+HOOK = Group(
+    defaults.default_draft_revision,
+    defaults.inherit_moe_runner,
+    Group(selection.ALIASES, when=is_speculative),
+    options.DECODE_RADIX_CACHE,
+    options.BLOCK_VERIFICATION,
+    options.draft_window_is_positive,
+    options.DRAFT_SINK,
+    selection.algorithm_is_known,
+    options.only_eagle_skips_mlp_sync,
+    options.algorithm_can_coordinate_prefill,
+    adaptive.STEPS,
+    Group(
+        options.ragged_verify_mode_is_known,
+        eagle.STEPS,
+        ngram.STEPS,
+        dflash.STEPS,
+        dspark.STEPS,
+        dfly.STEPS,
+        uno.STEPS,
+        defaults.SCHEDULING,
+        when=is_speculative,
+    ),
+    options.ASCEND_OPS,
+)

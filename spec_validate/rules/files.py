@@ -1,0 +1,44 @@
+"""Files that flags name. They may exist only on the serving host."""
+
+from __future__ import annotations
+
+import json
+import os
+from functools import partial
+from typing import Any
+
+from ..unknown import MissingFact
+from .launch import Launch
+from .step import Rejected
+
+_MAX_CHARACTERS = 16 << 20
+
+
+def read_text(launch: Launch, path: str) -> str:
+    """A file that cannot be opened is SGLang's error only under `hooks_only`."""
+    elsewhere = MissingFact("host", f"{path} cannot be read here; the serving host may have it.")
+    if os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)):
+        raise elsewhere  # reading a pipe or a device could block
+    try:
+        with open(path, encoding="utf-8") as file:
+            text = file.read(_MAX_CHARACTERS + 1)
+    except OSError as error:
+        if launch.hooks_only:
+            raise Rejected(type(error), str(error)) from None
+        raise elsewhere from None
+    except ValueError:
+        raise MissingFact("host", f"{path!r} cannot be read as UTF-8 text.") from None
+    if len(text) > _MAX_CHARACTERS:
+        raise MissingFact("host", f"{path} is too large to check.")
+    return text
+
+
+def read_json(launch: Launch, path: str) -> Any:
+    try:
+        return json.loads(read_text(launch, path))
+    except json.JSONDecodeError as error:
+        raise Rejected(partial(_decode_error, error), str(error)) from None
+
+
+def _decode_error(original: json.JSONDecodeError, _message: str) -> Exception:
+    return json.JSONDecodeError(original.msg, original.doc, original.pos)
