@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypedDict
 
 from .args.reading import Extensions
 from .facts.hardware import Hardware, hardware_of
-from .facts.model import ModelSource
+from .facts.model import Checkpoint, ModelSource, supplied_checkpoint
 from .facts.release import ReleaseChoice, choose_release
 
 
@@ -32,8 +32,8 @@ class Request(NamedTuple):
     release: ReleaseChoice
     gpu: Hardware | None
     env: Mapping[str, str]
-    model: ModelSource | None
-    draft_model: ModelSource | None
+    model: Checkpoint | None
+    draft_model: Checkpoint | None
     hooks_only: bool
     strict: bool
     ignore: frozenset[str]
@@ -54,8 +54,8 @@ def request_of(keywords: Keywords) -> Request:
         release=choose_release(keywords.get("sglang")),
         gpu=hardware_of(keywords.get("gpu")),
         env=_environment(keywords.get("env")),
-        model=keywords.get("model"),
-        draft_model=keywords.get("draft_model"),
+        model=supplied_checkpoint(keywords.get("model"), "model"),
+        draft_model=supplied_checkpoint(keywords.get("draft_model"), "draft_model"),
         hooks_only=keywords.get("hooks_only", False),
         strict=keywords.get("strict", False),
         ignore=frozenset([ignore] if isinstance(ignore, str) else ignore),

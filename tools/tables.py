@@ -13,6 +13,7 @@ from typing import Any
 from .reference.install import ROOT, run_module
 
 DATA = ROOT / "spec_validate" / "data"
+GENERATORS = ("tools.reference.interface", "tools.reference.model_tables")
 ANNOTATIONS = {"list": "list[Any]", "dict": "dict[str, Any]", "object": "Any"}
 FIELDS_HEADER = '''"""The fields of every mirrored release. Written by tools.tables."""
 
@@ -42,8 +43,9 @@ def write_table(path: Path, sections: dict[str, Any]) -> None:
 
 
 def write_release(release: str) -> None:
-    for name, table in json.loads(run_module(release, "tools.reference.interface")).items():
-        write_table(DATA / release / f"{name}.json", table)
+    for module in GENERATORS:
+        for name, table in json.loads(run_module(release, module)).items():
+            write_table(DATA / release / f"{name}.json", table)
 
 
 def write_union() -> None:

@@ -116,12 +116,12 @@ class Launch(Fields):
 
     @property
     def model(self) -> Model:
-        return self.models.find("model", self.model_path)
+        return self.models.target(self)
 
     @property
     def draft(self) -> Model:
         """Read it only where a draft path is set."""
-        return self.models.find("draft_model", self.speculative_draft_model_path)
+        return self.models.draft(self)
 
     @property
     def architecture(self) -> str:

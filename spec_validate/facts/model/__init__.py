@@ -1,7 +1,9 @@
 """What SGLang learns from a model's config, and where we find that config."""
 
+from .checkpoint import Checkpoint
 from .config import Config
-from .lookup import ModelLookup, ModelSource
+from .lookup import ModelLookup
 from .model import Model
+from .supplied import ModelSource, supplied_checkpoint
 
-__all__ = ["Config", "Model", "ModelLookup", "ModelSource"]
+__all__ = ["Checkpoint", "Config", "Model", "ModelLookup", "ModelSource", "supplied_checkpoint"]

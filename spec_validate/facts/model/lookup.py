@@ -1,33 +1,139 @@
-"""Finds the target's and the draft's config for one call."""
+"""The target and the draft model of one call. Each is looked up once, found or not."""
 
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any
 
+from ...tables import is_at_least
 from ...unknown import MissingFact
-from .config import Config
-from .model import Model
+from .checkpoint import Checkpoint, check_architectures
+from .config import Role
+from .json_file import BadConfig, plain_copy
+from .loaded import overridden
+from .model import SETTINGS, Model
+from .search import BUILT_IN, Search, not_found
 
-ModelSource = str | os.PathLike[str] | Mapping[str, Any]
-Role = Literal["model", "draft_model"]
+Fields = Any  # a launch: reading an attribute that is unknown raises MissingFact
+_FIELDS: dict[Role, tuple[str, str, str]] = {
+    "model": ("model_path", "revision", "decrypted_config_file"),
+    "draft_model": (
+        "speculative_draft_model_path",
+        "speculative_draft_model_revision",
+        "decrypted_draft_config_file",
+    ),
+}
+_SWA_SWITCH = "disable_hybrid_swa_memory"
+
+
+def _value_or_why(fields: Fields, name: str) -> Any:
+    try:
+        return getattr(fields, name)
+    except MissingFact as why:
+        return why.again()
 
 
 class ModelLookup:
-    def __init__(self, supplied: Mapping[Role, ModelSource | None], download: bool) -> None:
+    def __init__(self, supplied: Mapping[Role, Checkpoint | None], download: bool) -> None:
         self.supplied = supplied
         self.download = download
         self.notes: list[str] = []  # where each config came from
         self.assumptions: list[str] = []
-        self._found: dict[tuple[Role, str], Model] = {}
+        self._checkpoints: dict[tuple[Role, str, str], Checkpoint | MissingFact] = {}
+        self._target: Model | MissingFact | None = None
+        self._is_settled = False
 
-    def find(self, role: Role, path: str) -> Model:
-        if (role, path) not in self._found:
+    def target(self, fields: Fields) -> Model:
+        found = self._target
+        if isinstance(found, Model):
+            if fields.__dict__.get(_SWA_SWITCH) is found.settings[_SWA_SWITCH]:
+                return found
+            found = self._target = self._after_swa_change(found, fields)
+        elif found is None:
             try:
-                with open(os.path.join(path, "config.json")) as file:
-                    self._found[role, path] = Model(Config(json.load(file)))
-            except OSError:
-                raise MissingFact(role, f"No config.json was found for the {role}.") from None
-        return self._found[role, path]
+                found = self._target = self._build("model", fields)
+            except MissingFact as why:
+                found = self._target = why.again()
+        if isinstance(found, MissingFact):
+            raise found.again()
+        return found
+
+    def settle_target(self) -> None:
+        """SGLang builds its ModelConfig now, from the fields as they stand, and keeps it."""
+        if not self._is_settled:
+            self._is_settled, self._target = True, None
+
+    def draft(self, fields: Fields) -> Model:
+        """As the hooks load it: with the overrides, and under the config's own class name."""
+        return self._build("draft_model", fields)
+
+    def checkpoint(self, role: Role, fields: Fields) -> Checkpoint:
+        """Raises search.BrokenConfig for a config.json that SGLang cannot load."""
+        found = self.supplied[role]
+        if found is None and role == "draft_model" and self._drafts_with_target(fields):
+            found = self.checkpoint("model", fields).as_role(role)
+        elif found is None:
+            found = self._search(role, fields)
+        note = f"The {role.replace('_', ' ')}'s config comes from {found.origin}."
+        if note not in self.notes:
+            self.notes.append(note)
+            if found.origin == BUILT_IN:
+                path = getattr(fields, _FIELDS[role][0])
+                self.assumptions.append(f"{path} is taken to match {BUILT_IN}.")
+        return found
+
+    def _drafts_with_target(self, fields: Fields) -> bool:
+        if fields.speculative_draft_model_path != fields.__dict__.get("model_path"):
+            return False
+        revisions = fields.revision or "main", fields.speculative_draft_model_revision or "main"
+        return self.supplied["model"] is not None or revisions[0] == revisions[1]
+
+    def _search(self, role: Role, fields: Fields) -> Checkpoint:
+        path, revision, own_file = (getattr(fields, name) for name in _FIELDS[role])
+        if own_file or fields.model_config_parser not in ("auto", "hf"):
+            raise not_found(role, "The launch reads a config other than config.json.")
+        key = (role, str(path or ""), str(revision or "main"))
+        if key not in self._checkpoints:
+            try:
+                search = Search(role, fields.env.given, self.download, self.notes)
+                self._checkpoints[key] = search.find(*key[1:])
+            except MissingFact as why:
+                self._checkpoints[key] = why
+        found = self._checkpoints[key]
+        if isinstance(found, MissingFact):
+            raise found.with_traceback(None)
+        return found
+
+    def _build(self, role: Role, fields: Fields) -> Model:
+        checkpoint = self.checkpoint(role, fields)
+        loaded = checkpoint.loaded(fields.release)
+        if fields.json_model_override_args != "{}":
+            loaded = overridden(loaded, _overrides(fields), fields.release)
+        state = fields.__dict__
+        settings = {n: state[n] if n in state else _value_or_why(fields, n) for n in SETTINGS}
+        if role == "draft_model":
+            settings["quantization"] = _value_or_why(fields, "speculative_draft_model_quantization")
+        return Model(checkpoint, loaded, fields.release, settings)
+
+    def _after_swa_change(self, model: Model, fields: Fields) -> Model:
+        """Since 1.0.1, SGLang builds the object anew once a hook changes that switch."""
+        switch = _value_or_why(fields, _SWA_SWITCH)
+        if not is_at_least(model.release, "1.0.1"):
+            return model
+        if isinstance(switch, MissingFact):
+            model.settings[_SWA_SWITCH] = switch
+            return model
+        return self._build("model", fields)
+
+
+def _overrides(fields: Fields) -> Mapping[str, Any]:
+    try:
+        overrides = plain_copy(json.loads(fields.json_model_override_args) or {})
+        if not isinstance(overrides, dict):
+            raise BadConfig("is not a JSON object")
+        check_architectures(overrides)
+    except (TypeError, ValueError, RecursionError) as error:
+        cause = error if isinstance(error, BadConfig) else "is not valid JSON"
+        raise MissingFact("fix", f"--json-model-override-args {cause}.") from None
+    return overrides

@@ -1,0 +1,80 @@
+"""A model's config.json, and the other files of the same checkpoint."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ...unknown import MissingFact
+from .config import Role
+from .json_file import BadConfig, Document, Malformed, read_document
+from .loaded import Loaded, load
+
+CONFIG_FILE = "config.json"
+SiblingReader = Callable[[str], "Document | None"]
+
+
+class Checkpoint:
+    """`gap` says why the config is only partly known. `folder` is None for a bare config."""
+
+    def __init__(
+        self,
+        document: Document,
+        role: Role,
+        origin: str,
+        *,
+        folder: str | None = None,
+        gap: str | None = None,
+        read_sibling: SiblingReader | None = None,
+    ) -> None:
+        self.document = document
+        self.role = role
+        self.origin = origin  # completes "The model's config comes from ..."
+        self.folder = folder
+        self.gap = gap
+        self._read_sibling = read_sibling
+
+    def as_role(self, role: Role) -> Checkpoint:
+        return Checkpoint(
+            self.document,
+            role,
+            self.origin,
+            folder=self.folder,
+            gap=self.gap,
+            read_sibling=self._read_sibling,
+        )
+
+    def loaded(self, release: str) -> Loaded:
+        key, derived = (release, self.role, self.gap), self.document.derived
+        if key not in derived:
+            derived[key] = load(self.document.values, release, self.role, self.gap)
+        found: Loaded = derived[key]
+        return found
+
+    def sibling(self, name: str) -> Mapping[str, Any] | None:
+        """The content of another JSON file of the checkpoint; None if it has no such file."""
+        try:
+            if self._read_sibling is not None:
+                document = self._read_sibling(name)
+            else:
+                document = None if self.folder is None else read_document(f"{self.folder}/{name}")
+        except BadConfig as error:
+            raise MissingFact(self.role, f"The {name} of the {self.role} {error}.") from None
+        return None if document is None else document.values
+
+    def has_local(self, name: str) -> bool:
+        return self.folder is not None and os.access(f"{self.folder}/{name}", os.F_OK)
+
+    def file_names(self) -> list[str]:
+        try:
+            return [] if self.folder is None else sorted(os.listdir(self.folder))
+        except OSError:
+            return []
+
+
+def check_architectures(values: Mapping[str, Any]) -> None:
+    names = values.get("architectures")
+    is_list = isinstance(names, list) and all(isinstance(name, str) for name in names)
+    if names is not None and not (is_list and names):
+        raise Malformed('needs a list of class names under "architectures"')

@@ -1,0 +1,112 @@
+"""What a config class of transformers or SGLang adds to, and changes in, a config.json."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ...tables import table
+from ...unknown import UNKNOWN
+
+Values = dict[str, Any]
+Entry = Mapping[str, Any]
+
+# Nearly every config class has its own default for these, remote code included.
+SIZES = (
+    "hidden_size", "num_attention_heads", "num_key_value_heads", "num_hidden_layers",
+    "vocab_size", "max_position_embeddings",
+)  # fmt: skip
+_NEMOTRON_BLOCKS = {"M": "mamba", "E": "moe", "*": "attention", "-": "mlp"}
+_NEMOTRON_LETTERS = {name: letter for letter, name in _NEMOTRON_BLOCKS.items()}
+_NEMOTRON_LETTERS |= {"linear_attention": "M", "full_attention": "*"}
+
+
+def class_of_type(model_type: object, release: str) -> Entry | None:
+    tables = table(release, "config_classes")
+    name = tables["types"].get(model_type) if isinstance(model_type, str) else None
+    return class_named(name, release)
+
+
+def class_named(name: str | None, release: str) -> Entry | None:
+    entry: Entry | None = table(release, "config_classes")["classes"].get(name)
+    return entry
+
+
+def with_defaults(given: Mapping[str, Any], entry: Entry | None) -> Values:
+    """The class's attributes once it has loaded `given`; UNKNOWN for those we cannot derive."""
+    if entry is None:
+        return dict.fromkeys(SIZES, UNKNOWN) | dict(given)
+    defaults, aliases = entry.get("defaults", {}), entry.get("aliases", {})
+    values: Values = defaults | {key: value for key, value in given.items() if key not in aliases}
+    values |= {aliases[key]: value for key, value in given.items() if key in aliases}
+    derived = entry.get("derived", {})
+    for key in sorted(derived, key=lambda key: "same_as" in derived[key]):
+        formula = derived[key]
+        applies = all(values.get(k) == defaults.get(k) for k in formula.get("unless", ()))
+        if not applies:
+            values.setdefault(key, UNKNOWN)
+        elif values.get(key) is None or formula.get("always"):
+            values[key] = _derive(formula, values)
+    if special := _SPECIAL_CLASSES.get(given.get("model_type", "")):
+        values |= special(given, values)
+    return values | {alias: values[key] for alias, key in aliases.items() if key in values}
+
+
+def _derive(formula: Entry, values: Values) -> Any:
+    if "same_as" in formula:
+        return values.get(formula["same_as"], UNKNOWN)
+    if "head_width" in formula:
+        width, heads = values["hidden_size"], values["num_attention_heads"]
+        return width // heads if _is_size(width) and _is_size(heads) else UNKNOWN
+    if "each_layer" in formula:
+        return _each_layer(formula["each_layer"], values)
+    return formula.get("value", UNKNOWN)
+
+
+def _is_size(value: object) -> bool:
+    return isinstance(value, int) and 0 < value < 1 << 16
+
+
+def _each_layer(cycle: list[Any], values: Values) -> Any:
+    count = values.get("num_hidden_layers", 0)
+    return (cycle * count)[:count] if _is_size(count) else UNKNOWN
+
+
+def _nemotron_letters(blocks: object, pattern: object) -> str | None:
+    if isinstance(blocks, list):
+        pattern = "".join(_NEMOTRON_LETTERS.get(str(block), "?") for block in blocks)
+    is_valid = isinstance(pattern, str) and set(pattern) <= _NEMOTRON_BLOCKS.keys()
+    return str(pattern) if is_valid else None
+
+
+def _nemotron(given: Mapping[str, Any], values: Values) -> Values:
+    """The layers are given as a list or as letters, and the class offers both."""
+    found: Values = {}
+    for prefix in ("", "mtp_"):
+        blocks, pattern = f"{prefix}layers_block_type", f"{prefix}hybrid_override_pattern"
+        is_given = blocks in given or pattern in given
+        letters = _nemotron_letters((given if is_given else values).get(blocks), given.get(pattern))
+        if letters is not None:
+            found |= {pattern: letters, blocks: [_NEMOTRON_BLOCKS[letter] for letter in letters]}
+    letters = found.get("hybrid_override_pattern")
+    found["num_hidden_layers"] = UNKNOWN if letters is None else len(letters)
+    found["mamba_chunk_size"] = (
+        given.get("mamba_chunk_size") or given.get("chunk_size") or values["mamba_chunk_size"]
+    )
+    return found
+
+
+def _gated_delta_net(given: Mapping[str, Any], values: Values) -> Values:
+    interval = values.get("full_attention_interval", 0)
+    if not _is_size(interval):
+        return {}
+    cycle = ["linear_attention"] * (interval - 1) + ["attention"]
+    return {"layers_block_type": _each_layer(cycle, values)}
+
+
+_SPECIAL_CLASSES: dict[str, Callable[[Mapping[str, Any], Values], Values]] = {
+    "nemotron_h": _nemotron,
+    "qwen3_next": _gated_delta_net,
+    "qwen3_5_text": _gated_delta_net,
+    "qwen3_5_moe_text": _gated_delta_net,
+}

@@ -1,0 +1,125 @@
+"""Reads the small JSON files of a checkpoint, within stated limits."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import os
+import stat
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+MAX_BYTES = 32 << 20
+MAX_DEPTH = 32
+_CACHED_FILES = 64
+
+
+class BadConfig(ValueError):
+    """The text says what is wrong, and completes "config.json ..."."""
+
+
+class Malformed(BadConfig):
+    """SGLang cannot load it either; other faults are limits of our own, or of this host."""
+
+
+class NotJson(Malformed):
+    """Python's own JSON reader, which SGLang uses, refuses the file too."""
+
+
+class Document:
+    """A JSON object that is shared between calls, with what was derived from it."""
+
+    __slots__ = ("derived", "encoding_flaw", "values")
+
+    def __init__(self, values: dict[str, Any], encoding_flaw: str | None = None) -> None:
+        self.values = values
+        self.encoding_flaw = encoding_flaw  # we can read the file, but SGLang cannot
+        self.derived: dict[tuple[object, ...], Any] = {}
+
+
+class _Version(NamedTuple):
+    device: int
+    inode: int
+    size: int
+    modified: int
+    changed: int
+
+
+def read_document(path: str) -> Document | None:
+    """None if there is no such file. A file that has changed on disk is read again."""
+    try:
+        status = os.stat(path)
+    except PermissionError as error:
+        raise BadConfig(f"cannot be read ({error.strerror})") from None
+    except (OSError, ValueError):
+        return None
+    if not stat.S_ISREG(status.st_mode):
+        raise BadConfig("is not a regular file")
+    times = status.st_mtime_ns, status.st_ctime_ns
+    return _read_version(path, _Version(status.st_dev, status.st_ino, status.st_size, *times))
+
+
+@lru_cache(maxsize=_CACHED_FILES)
+def _read_version(path: str, version: _Version) -> Document:
+    try:
+        with open(path, "rb") as file:
+            return parse_document(file.read(min(version.size, MAX_BYTES) + 1))
+    except OSError as error:
+        raise BadConfig(f"cannot be read ({error.strerror})") from None
+
+
+def parse_document(data: bytes) -> Document:
+    if len(data) > MAX_BYTES:
+        raise BadConfig(f"is larger than {MAX_BYTES >> 20} MiB")
+    text, flaw = _decoded(data)
+    if not text.strip():
+        raise NotJson("is empty")
+    if text.startswith("version https://git-lfs"):
+        raise NotJson("is a Git LFS pointer, not the file itself (run `git lfs pull`)")
+    try:
+        values = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise NotJson(f"is not valid JSON ({error})") from None
+    except RecursionError:
+        raise BadConfig(f"is nested more than {MAX_DEPTH} levels deep") from None
+    except ValueError:
+        raise BadConfig("holds a number with thousands of digits") from None
+    if not isinstance(values, dict):
+        raise Malformed(f"holds {_json_kind(values)}, not a JSON object")
+    return Document(plain_copy(values), flaw)
+
+
+def _decoded(data: bytes) -> tuple[str, str | None]:
+    if data.startswith(b"\x1f\x8b"):
+        raise NotJson("is compressed with gzip")
+    encoding = json.detect_encoding(data)
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        if encoding != "utf-8":
+            raise NotJson(f"is not valid {encoding.upper()} (byte {error.start})") from None
+        return data.decode("latin-1"), f"is not valid UTF-8 (byte {error.start})"
+    if data.startswith(codecs.BOM_UTF8):
+        return text, "starts with a byte order mark (BOM)"
+    return text, None if encoding == "utf-8" else f"is encoded as {encoding.upper()}, not UTF-8"
+
+
+def _json_kind(value: object) -> str:
+    kinds = {list: "a list", str: "a string", bool: "a boolean", type(None): "null"}
+    return kinds.get(type(value), "a number")
+
+
+def plain_copy(value: Any, depth: int = 0) -> Any:
+    """Dicts and lists of our own. The depth limit also stops a mapping that contains itself."""
+    if value is None or isinstance(value, (str, int, float)):
+        return value
+    if depth >= MAX_DEPTH:
+        raise BadConfig(f"is nested more than {MAX_DEPTH} levels deep")
+    if isinstance(value, Mapping):
+        return {str(key): plain_copy(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [item if type(item) is str else plain_copy(item, depth + 1) for item in value]
+    if type(value).__name__ == "dtype":  # a config object's own dict holds torch.bfloat16
+        return str(value).removeprefix("torch.")
+    raise BadConfig(f"holds a {type(value).__name__}, which is not a JSON value")

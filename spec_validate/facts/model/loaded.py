@@ -1,0 +1,173 @@
+"""From a config.json to the two configs that SGLang reads: the model's and its text part's."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from ...tables import is_at_least, table
+from ...unknown import UNKNOWN
+from .config import Config, Role
+from .config_class import SIZES, Entry, Values, class_named, class_of_type, with_defaults
+
+TEXT_KEYS = ("thinker_config", "llm_config", "language_config", "text_config")
+_ROPE_KEYS = ("rope_scaling", "rope_parameters")
+_ROPES_WITH_ORIGINAL_LENGTH = ("yarn", "longrope")
+_LENGTH_KEYS = ("max_sequence_length", "seq_length", "max_seq_len", "model_max_length")
+_GEMMA4_TYPES = ("gemma4", "gemma4_assistant", "gemma4_unified", "gemma4_unified_assistant")
+_EXPECTED_TYPES: dict[str, type | tuple[type, ...]] = {
+    **dict.fromkeys((*SIZES, "head_dim", "v_head_dim", "swa_head_dim", "swa_v_head_dim"), int),
+    **dict.fromkeys(("kv_lora_rank", "qk_rope_head_dim", "qk_nope_head_dim", "index_topk"), int),
+    **dict.fromkeys(("num_nextn_predict_layers", "attention_chunk_size", "index_kpool"), int),
+    **dict.fromkeys(("max_position_embeddings", *_LENGTH_KEYS), (int, float)),
+    **dict.fromkeys((*_ROPE_KEYS, "quantization_config", "compression_config"), dict),
+    **dict.fromkeys(("dflash_config", "linear_attn_config", "auto_map"), dict),
+    **dict.fromkeys(("layer_types", "compress_ratios", "num_attention_heads_per_layer"), list),
+    **dict.fromkeys(("model_type", "dtype", "torch_dtype"), str),
+}
+# Only special checkpoints have these, so a known architecture implies that they are missing.
+_OPT_IN_KEYS = frozenset((
+    *_LENGTH_KEYS, "use_mla", "is_hybrid_swa", "learnable_sink", "language_model_only",
+    "multi_query", "n_head_kv", "num_kv_heads", "dual_chunk_attention_config",
+    "num_attention_heads_per_layer", "compression_config", "is_causal", "index_kpool",
+    "index_kpool_compress", "kv_sharing_config", "nope_layer_flags", "ssmax_scaling",
+    "linear_attn_config", "linear_num_heads", "swa_head_dim", "swa_v_head_dim", "auto_map",
+    "dflash_config", *TEXT_KEYS, "vision_config", "audio_config",
+))  # fmt: skip
+
+
+class Loaded(NamedTuple):
+    config: Config
+    text: Config  # the same object, unless the language model is nested
+    state: str | None  # the kind of recurrent state that the config's class keeps
+    stretching_ropes: tuple[str, ...] | None  # see context_length; None for an unknown class
+
+
+def load(given: Mapping[str, Any], release: str, role: Role, gap: str | None) -> Loaded:
+    """With a `gap`, `given` is only a part of a config.json, so no default applies."""
+    given = _usable(given)
+    entry = class_of_type(given.get("model_type"), release)
+    values = given if gap else with_defaults(given, entry)
+    absent = _implied_absent(given, entry)
+    key = next((key for key in TEXT_KEYS if isinstance(given.get(key), dict)), None)
+    text_entry, text_values = entry, values
+    if key is not None:
+        nested = _usable(_innermost(given[key]))
+        text_entry = class_named((entry or {}).get("text_class"), release)
+        text_entry = text_entry or class_of_type(nested.get("model_type"), release)
+        text_values = nested if gap else with_defaults(nested, text_entry)
+        _share(values, text_values, entry, release)
+        values[key] = text_values
+        if given.get("model_type") in _GEMMA4_TYPES and not gap:
+            text_values |= _gemma4_heads(nested, text_values, release)
+    config = text = Config(values, role, gap, absent)
+    if key is not None:
+        text = Config(text_values, role, gap, _implied_absent(text_values, text_entry) & absent)
+    elif entry is not None and "text_class" in entry:
+        text = Config({}, role, gap or f"The config.json of the {role} has no text_config.", absent)
+    ropes = None if text_entry is None else tuple(text_entry.get("stretching_ropes", ()))
+    return Loaded(config, text, (entry or {}).get("state"), ropes)
+
+
+def _usable(given: Mapping[str, Any]) -> Values:
+    """A copy with transformers' renamed keys, in which a value of the wrong type is unknown."""
+    values = dict(given)
+    for key in _EXPECTED_TYPES.keys() & values.keys():
+        if values[key] is not None and not isinstance(values[key], _EXPECTED_TYPES[key]):
+            values[key] = UNKNOWN
+    for names in (("dtype", "torch_dtype"), _ROPE_KEYS):
+        if names[0] in values or names[1] in values:
+            values |= dict.fromkeys(names, values.get(names[0]) or values.get(names[1]))
+    return values
+
+
+def _innermost(nested: Values) -> Values:
+    inner = nested.get("text_config")
+    return inner if isinstance(inner, dict) else nested
+
+
+def _implied_absent(given: Mapping[str, Any], entry: Entry | None) -> frozenset[str]:
+    if entry is None:
+        return frozenset()
+    return _OPT_IN_KEYS.difference(entry.get("defaults", ()), entry.get("derived", ()))
+
+
+def _share(outer: Values, text: Values, entry: Entry | None, release: str) -> None:
+    """Copy what each level of a nested config takes from the other."""
+    if text.get("dtype") is None and outer.get("dtype") is not None:
+        text["dtype"] = text["torch_dtype"] = outer["dtype"]
+    own_types = table(release, "config_classes")["lists"]["own_types"]
+    # SGLang's own classes are loaded a second time, which drops what it had copied up.
+    keys = (entry or {}).get("from_text", ()) if outer.get("model_type") in own_types else text
+    for key in keys:
+        if outer.get(key, UNKNOWN) is UNKNOWN and text.get(key) is not None:
+            outer[key] = text[key]
+
+
+def _gemma4_heads(given: Values, text: Values, release: str) -> Values:
+    """Gemma 4 states its sliding layers' sizes; SGLang wants those of the full layers first."""
+    sliding_dim, sliding_heads = given.get("head_dim", 256), text.get("num_key_value_heads")
+    full_dim = given.get("global_head_dim", 512) or sliding_dim
+    full_heads = given.get("num_global_key_value_heads") or sliding_heads
+    if is_at_least(release, "0.5.22") and not text.get("attention_k_eq_v"):
+        full_heads = sliding_heads
+    if given.get("per_layer_config"):
+        full_dim = full_heads = UNKNOWN
+    return _usable(
+        {
+            "head_dim": full_dim,
+            "v_head_dim": given.get("v_head_dim", full_dim),
+            "num_key_value_heads": full_heads,
+            "swa_head_dim": sliding_dim,
+            "swa_v_head_dim": sliding_dim,
+            "swa_num_key_value_heads": sliding_heads,
+        }
+    )
+
+
+def overridden(loaded: Loaded, overrides: Mapping[str, Any], release: str) -> Loaded:
+    """After --json-model-override-args, which sets attributes and derives nothing anew."""
+    config, text = loaded.config, loaded.text
+    changes, ropes = _usable(overrides), loaded.stretching_ropes
+    before, after = config.values.get("rope_scaling"), changes.get("rope_scaling")
+    if is_at_least(release, "0.5.23") and isinstance(before, dict) and isinstance(after, dict):
+        changes |= dict.fromkeys(_ROPE_KEYS, before | after)
+    entry = class_of_type(config.values.get("model_type"), release) or {}
+    for alias, key in entry.get("aliases", {}).items():
+        if alias in changes or key in changes:
+            changes[alias] = changes[key] = changes.get(alias, changes.get(key))
+    text_changes = changes if text is config else {}
+    for key in TEXT_KEYS:
+        if text is not config and isinstance(changes.get(key), dict):
+            text_changes = _usable(changes[key])
+            text = text.replacing(text_changes)
+            changes[key] = text.values
+    if "rope_scaling" in text_changes:
+        merges = is_at_least(release, "0.5.23") and loaded.text.values.get("rope_scaling")
+        ropes = None if merges else ("linear", "yarn")
+    changed = config.replacing(changes)
+    return Loaded(changed, changed if text is config else text, loaded.state, ropes)
+
+
+def context_length(loaded: Loaded) -> int:
+    """The longest context that SGLang derives from the config."""
+    text = loaded.text
+    for key in (*_LENGTH_KEYS, "max_position_embeddings"):
+        if (length := text.get(key)) is not None:
+            stretched = _rope_factor(loaded) * length
+            if not abs(stretched) < 1e18:
+                raise text.missing(key)
+            return int(stretched)
+    return 2048
+
+
+def _rope_factor(loaded: Loaded) -> float:
+    rope = loaded.text.get("rope_scaling") or {}
+    kind, factor = rope.get("rope_type") or rope.get("type"), rope.get("factor", 1)
+    if factor == 1 or kind == "llama3" or "original_max_position_embeddings" in rope:
+        return 1
+    family = "yarn" if kind in _ROPES_WITH_ORIGINAL_LENGTH else "linear"
+    ropes = loaded.stretching_ropes
+    if not isinstance(factor, (int, float)) or (ropes is None and family == "yarn"):
+        raise loaded.text.missing("rope_scaling.original_max_position_embeddings")
+    return factor if ropes is None or family in ropes else 1

@@ -1,0 +1,307 @@
+"""The facts about a model that follow from its config alone."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+from ...tables import is_at_least, table
+from ...unknown import MissingFact
+from .config import Config
+from .loaded import Loaded, context_length
+
+_DEEPSEEK_V4 = (
+    "DeepseekV4ForCausalLM",
+    "DeepseekV4ForCausalLMNextN",
+    "DeepseekV4ForCausalLMDSpark",
+)
+_ALWAYS_SPARSE = ("DeepseekV32ForCausalLM", "GlmMoeDsaForCausalLM")
+_KIMI_K3 = ("KimiK3ForConditionalGeneration", "KimiK3LinearForCausalLM")
+_MIMO_V2 = ("MiMoV2ForCausalLM", "MiMoV2FlashForCausalLM")
+_QWEN3_5 = (
+    "Qwen3_5ForConditionalGeneration", "Qwen3_5MoeForConditionalGeneration",
+    "Qwen3_5ForCausalLM", "Qwen3_5MoeForCausalLM",
+)  # fmt: skip
+_MLA_IF_RANKED = ("PixtralForConditionalGeneration", "BailingMoeForCausalLMNextN")
+_KV_HEAD_KEYS = (
+    "n_head_kv", "num_kv_heads", "num_key_value_heads", "multi_query_group_num",
+    "num_attention_groups",
+)  # fmt: skip
+# Their classes decide from keys of their own, which we do not read.
+_TYPES_WITH_OWN_KV_HEADS = ("falcon", "mpt", "dbrx", "nemotron-nas")
+_TYPES_WITH_OPTIONAL_STATE = (
+    "bailing_hybrid",
+    "bailing_moe_v3",
+    "granitemoeh",
+    "inkling",
+    "minicpm",
+)
+
+
+@cache
+def _lists(release: str) -> dict[str, frozenset[str]]:
+    return {
+        key: frozenset(names) for key, names in table(release, "architectures")["lists"].items()
+    }
+
+
+class Structure:
+    """Any property may raise MissingFact, for a config that is only partly known."""
+
+    def __init__(self, loaded: Loaded, release: str) -> None:
+        self._loaded = loaded
+        self._lists = _lists(release)
+        self.release = release
+        self.config = loaded.config  # SGLang's hf_config
+        self.text = loaded.text  # its hf_text_config
+        self.architectures: list[str] = self.config.values.get("architectures") or []
+        self.architecture = self.architectures[0] if self.architectures else ""
+
+    def is_listed(self, name: str) -> bool:
+        """Whether an architecture is in that list of data/RELEASE/architectures.json."""
+        return not self._lists[name].isdisjoint(self.architectures)
+
+    @property
+    def model_type(self) -> str:
+        return str(self.config.get("model_type", ""))
+
+    @property
+    def draft_architecture(self) -> str:
+        """The class that SGLang loads for this checkpoint's MTP layers, else `architecture`."""
+        renamed: dict[str, str] = table(self.release, "architectures")["as_draft"]
+        return renamed.get(self.architecture, self.architecture)
+
+    # Families
+
+    @property
+    def is_deepseek_v4(self) -> bool:
+        return self.architecture in _DEEPSEEK_V4
+
+    @property
+    def is_kimi_k3(self) -> bool:
+        return self.architecture in (*_KIMI_K3, "KimiK31ForConditionalGeneration")
+
+    @property
+    def is_mimo_v2(self) -> bool:
+        return self.architecture in _MIMO_V2
+
+    @property
+    def is_qwen3_5(self) -> bool:
+        return self.architecture in _QWEN3_5
+
+    @property
+    def is_dsa(self) -> bool:
+        """DeepSeek sparse attention (V3.2, GLM-5): SGLang's is_deepseek_dsa."""
+        if self.config.gap and self.architecture in _ALWAYS_SPARSE:
+            return True
+        if self.architecture in self._lists["dsa"]:
+            return self.dsa_config.get("index_topk") is not None
+        if self.text is self.config or not is_at_least(self.release, "1.0.1"):
+            return False
+        inner = self.text.values.get("architectures")
+        name = str(inner[0]) if isinstance(inner, list) and inner else ""
+        is_sparse_kind = name in self._lists["dsa"] and not name.startswith("Kimi")
+        return is_sparse_kind and self.text.get("index_topk") is not None
+
+    @property
+    def dsa_config(self) -> Config:
+        """The level of the config that describes the sparse indexer."""
+        config, text = self.config, self.text
+        if text is config or not is_at_least(self.release, "1.0.1"):
+            return config
+        is_nested = config.get("index_topk") is None and text.get("index_topk") is not None
+        return text if is_nested else config
+
+    @property
+    def dsa_layers_share_kv(self) -> bool:
+        """Whether some layer reads the KV cache of another."""
+        if self.dsa_config.get("kv_sharing_config") is None:
+            return False
+        raise MissingFact("unmirrored", "A config's kv_sharing_config is not mirrored.")
+
+    # Attention
+
+    @property
+    def is_mla(self) -> bool:
+        """Multi-head latent attention: SGLang's use_mla_backend. False for DeepSeek-V4."""
+        latent = table(self.release, "architectures")["mla_head_dim"]
+        if self.architecture in _MLA_IF_RANKED:
+            return self.text.get("kv_lora_rank") is not None
+        if any(name in latent for name in self.architectures):
+            return self.architecture != "DeepseekVL2ForCausalLM" or self.text.get("use_mla", True)
+        if self.is_deepseek_v4 or not is_at_least(self.release, "1.0.1"):
+            return False
+        return self.text.get("use_mla") is True
+
+    @property
+    def head_dim(self) -> int:
+        if not self.is_mla:
+            return self._stated_head_dim
+        fixed: int | None = table(self.release, "architectures")["mla_head_dim"].get(
+            self.architecture
+        )
+        return fixed or self.text.number("qk_nope_head_dim") + self.text.number("qk_rope_head_dim")
+
+    @property
+    def _stated_head_dim(self) -> int:
+        if self.text.get("head_dim") is not None:
+            return self.text.number("head_dim")
+        if self.is_listed("pure_ssm"):
+            return 0
+        return self.text.number("hidden_size") // (self.text.number("num_attention_heads") or 1)
+
+    @property
+    def v_head_dim(self) -> int:
+        stated = None if self.is_deepseek_v4 else self.text.get("v_head_dim")
+        return int(stated or self._stated_head_dim)
+
+    @property
+    def swa_head_dim(self) -> int:
+        stated = self.text.get("swa_head_dim")
+        return self._stated_head_dim if stated is None else int(stated)
+
+    @property
+    def swa_v_head_dim(self) -> int:
+        stated = self.text.get("swa_v_head_dim")
+        return self.swa_head_dim if stated is None else int(stated)
+
+    @property
+    def has_asymmetric_kv(self) -> bool:
+        """Whether keys and values differ in size. True for most MLA models too."""
+        return self.head_dim != self.v_head_dim or self.swa_head_dim != self.swa_v_head_dim
+
+    @property
+    def kv_lora_rank(self) -> int:
+        return self.text.number("kv_lora_rank")
+
+    @property
+    def qk_rope_head_dim(self) -> int:
+        return self.text.number("qk_rope_head_dim")
+
+    @property
+    def num_attention_heads(self) -> int:
+        return self.text.number("num_attention_heads")
+
+    @property
+    def max_attention_heads(self) -> int:
+        """The most heads in any layer."""
+        counts = self.text.get("num_attention_heads_per_layer") or ()
+        sizes = [count for count in counts if isinstance(count, int)]
+        return max(sizes) if sizes else self.num_attention_heads
+
+    @property
+    def num_kv_heads(self) -> int:
+        if self.config.values.get("model_type") in _TYPES_WITH_OWN_KV_HEADS:
+            raise MissingFact("unmirrored", f"The KV heads of {self.model_type} are not mirrored.")
+        if self.text.get("multi_query"):
+            return 1
+        key = next((key for key in _KV_HEAD_KEYS if self.text.get(key) is not None), None)
+        if key is None and self.is_listed("pure_ssm"):
+            return 0
+        return self.text.number(key or "num_attention_heads")
+
+    def kv_heads_per_rank(self, tp_size: int) -> int:
+        """KV heads on each of `tp_size` ranks, which the caller has checked is not 0."""
+        return max(1, self.num_kv_heads // tp_size)
+
+    @property
+    def attention_chunk_size(self) -> int | None:
+        size: int | None = self.text.get("attention_chunk_size")
+        return size
+
+    @property
+    def sliding_window_size(self) -> Any:
+        sizes = map(self.text.get, ("sliding_window_size", "sliding_window", "window_size"))
+        return next((size for size in sizes if size is not None), None)
+
+    @property
+    def has_attention_sinks(self) -> bool:
+        if self.is_listed("attention_sinks"):
+            return True
+        if self.is_mimo_v2:
+            keys = ("add_swa_attention_sink_bias", "add_full_attention_sink_bias")
+            return any(map(self.text.get, keys))
+        return is_at_least(self.release, "0.5.20") and bool(self.text.get("learnable_sink"))
+
+    @property
+    def is_listed_hybrid_swa(self) -> bool:
+        """Whether the architecture or the config asks for a separate sliding-window pool."""
+        if not self.is_listed("hybrid_swa"):
+            return bool(self.text.get("is_hybrid_swa"))
+        if self.architecture == "BeamForCausalLM":
+            return "sliding_attention" in (self.text.get("layer_types") or ())
+        return self.architecture != "LagunaForCausalLM" or bool(self.text.get("sliding_window"))
+
+    @property
+    def is_hybrid_swa_by_layer_types(self) -> bool:
+        """Since 1.0.1, any other model that mixes sliding and full layers gets that pool too."""
+        if not is_at_least(self.release, "1.0.1") or self.is_listed_hybrid_swa:
+            return False
+        if not self.text.get("sliding_window"):
+            return False
+        kinds, count = self.text.get("layer_types") or (), self.num_hidden_layers
+        used = set(map(str, kinds[:count]))
+        return len(kinds) >= count and used == {"sliding_attention", "full_attention"}
+
+    @property
+    def is_encoder_decoder(self) -> bool:
+        return self.is_listed("encoder_decoder")
+
+    # Recurrent state
+
+    @property
+    def state_kind(self) -> str | None:
+        """`mamba2`, `gdn`, `kda`, `lightning` or `other`; None for attention alone."""
+        model_type = self.model_type
+        if model_type.startswith(_TYPES_WITH_OPTIONAL_STATE):
+            raise MissingFact("unmirrored", f"The layers of {model_type} are not mirrored.")
+        return "kda" if model_type == "glm5_next" else self._loaded.state
+
+    @property
+    def is_mambaish(self) -> bool:
+        """Whether SGLang's mambaish_config finds Mamba or linear-attention layers."""
+        return self.state_kind is not None
+
+    @property
+    def uses_kda(self) -> bool:
+        """Kimi delta attention, as the config's own keys tell it."""
+        return any(
+            (level.get("linear_attn_config") or {}).get("kda_layers")
+            or (
+                level.get("linear_num_heads") is not None
+                and level.get("linear_head_dim") is not None
+                and "linear_attention" in (level.get("layer_types") or ())
+            )
+            for level in (self.config, self.text)
+        )
+
+    # Sizes
+
+    @property
+    def hidden_size(self) -> int:
+        return self.text.number("hidden_size")
+
+    @property
+    def vocab_size(self) -> int:
+        return self.text.number("vocab_size")
+
+    @property
+    def num_hidden_layers(self) -> int:
+        return self.text.number("num_hidden_layers")
+
+    @property
+    def num_nextn_predict_layers(self) -> int | None:
+        count: int | None = self.text.get("num_nextn_predict_layers")
+        return count
+
+    @property
+    def derived_context_len(self) -> int:
+        """The longest context that the config allows."""
+        return context_length(self._loaded)
+
+    @property
+    def is_embedding_gemma(self) -> bool:
+        if not self.architecture.startswith("Gemma3"):
+            return False
+        is_gemma3 = self.text.get("model_type", "gemma3_text") == "gemma3_text"
+        return is_gemma3 and bool(self.text.get("use_bidirectional_attention"))
