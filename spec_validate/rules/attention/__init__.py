@@ -1,10 +1,27 @@
 """Attention backends, determinism and the page size."""
 
+from ..cuda_graph import disable_graphs
+from ..memory.static_fraction import AITER_HEADROOM
 from ..step import Group
+from . import backends, defaults, determinism, linear, page_size, replay_ssm, scoring
 
-SAMPLING_BACKEND = Group()
-DETERMINISM = Group()
-BACKEND = Group()
-LINEAR = Group()
-PAGE_SIZE = Group()
-MULTI_ITEM_SCORING = Group()
+SAMPLING_BACKEND = Group(defaults.default_sampling_backend)
+DETERMINISM = determinism.STEPS
+BACKEND = Group(
+    defaults.ATTENTION_BACKEND,
+    Group(disable_graphs, when=backends.runs_without_graphs),
+    backends.flex_attention_cannot_speculate,
+    backends.whisper_has_no_radix_cache,
+    page_size.KERNEL_PAGES,
+    backends.KERNEL_SUPPORT,
+    backends.fa3_falls_back_for_e5m2,
+    page_size.fa4_pages,
+    Group(AITER_HEADROOM, until="0.5.23"),
+    backends.FALLBACKS,
+    page_size.INTEL_XPU,
+    backends.DUAL_CHUNK,
+    determinism.AITER_PREFILL,
+)
+LINEAR = Group(linear.BACKENDS, replay_ssm.CHECKS)
+PAGE_SIZE = Group(page_size.default_page_size)
+MULTI_ITEM_SCORING = scoring.STEPS

@@ -1,7 +1,16 @@
 """Mamba state and its radix cache."""
 
-from ..step import Group
+from . import int8_checkpoint, kernels, radix_cache
+from .radix_cache import uses_extra_buffer, uses_state_free_decode_radix
 
-BACKEND = Group()
-INT8_CHECKPOINT = Group()
-RADIX_CACHE = Group()
+__all__ = [
+    "BACKEND",
+    "INT8_CHECKPOINT",
+    "RADIX_CACHE",
+    "uses_extra_buffer",
+    "uses_state_free_decode_radix",
+]
+
+BACKEND = kernels.CHECKS
+INT8_CHECKPOINT = int8_checkpoint.CHECKS
+RADIX_CACHE = radix_cache.STEPS

@@ -1,9 +1,16 @@
 """Memory budgets, prefill chunks and offloading."""
 
 from ..step import Group
+from . import device_defaults, offload, prefill_budget, static_fraction
 
-MAX_PREFILL_TOKENS = Group()
-OFFLOAD = Group()
-GPU_DEFAULTS = Group()
-STATIC_FRACTION = Group()
-PREFILL_BUDGET = Group()
+MAX_PREFILL_TOKENS = Group(prefill_budget.default_prefill_budget)
+OFFLOAD = offload.CHECKS
+GPU_DEFAULTS = Group(
+    device_defaults.SIZES,
+    Group(static_fraction.default_static_fraction, until="0.5.23"),
+    device_defaults.preallocate_symmetric_memory,
+)
+STATIC_FRACTION = Group(
+    static_fraction.default_static_fraction, static_fraction.AITER_HEADROOM, since="1.0.1"
+)
+PREFILL_BUDGET = Group(prefill_budget.fit_a_whole_chunk)

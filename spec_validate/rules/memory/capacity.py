@@ -1,0 +1,24 @@
+"""How much memory SGLang finds on the device."""
+
+from __future__ import annotations
+
+from ...unknown import MissingFact
+from ..launch import Launch
+
+GIB = 1024
+_HOST_MEMORY = MissingFact(
+    "host",
+    "Without a GPU, SGLang's memory defaults follow the serving host's RAM. "
+    "Set --chunked-prefill-size and --mem-fraction-static to fix them.",
+)
+
+
+def device_memory(launch: Launch) -> int | None:
+    """MiB, or None where SGLang measures nothing. A GPU counts even under `--device cpu`."""
+    if not launch.gpu.is_cpu:
+        return launch.gpu.memory()
+    if launch.device == "cuda":
+        return None
+    if launch.device == "cpu" and launch.env.text("SGLANG_CPU_OMP_THREADS_BIND"):
+        return None
+    raise _HOST_MEMORY.again()

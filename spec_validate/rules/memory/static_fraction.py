@@ -1,0 +1,110 @@
+"""The share of device memory for weights and the KV cache: what the reserves leave, in MiB."""
+
+from __future__ import annotations
+
+from ..common import attention_dp_size, uses_attention_dp
+from ..launch import Launch
+from ..step import Group, by_release, resolver
+from .capacity import GIB, device_memory
+from .kv_sizing import sizes_kv_cache_after_capture
+
+_UNMEASURED_FRACTION = by_release({"0.5.19": 0.88, "0.5.20": 0.95})
+_LATE_SIZING_HAS_A_VISION_RESERVE = by_release({"0.5.19": False, "0.5.20": True})
+_CHUNK_IS_PER_RANK_BY_NOW = by_release({"0.5.19": False, "1.0.1": True})
+_LATE_SIZING_OVERRIDES_MODEL_HOOKS = by_release({"0.5.19": False, "1.0.1": True})
+
+
+def _activation_tokens(launch: Launch) -> int:
+    if launch.disaggregation_mode == "decode":
+        requests = launch.max_running_requests or launch.decode_graph_max_bs or 1
+        return int(requests * (launch.speculative_num_draft_tokens or 1))
+    if launch.chunked_prefill_size <= 0:
+        return int(launch.max_prefill_tokens)
+    ranks = launch.attn_dp_size if _CHUNK_IS_PER_RANK_BY_NOW[launch.release] else 1
+    return int(launch.chunked_prefill_size * ranks)
+
+
+def _captures_decode(launch: Launch) -> bool:
+    return bool(
+        launch.disaggregation_mode != "prefill" and launch.decode_graph_backend != "disabled"
+    )
+
+
+def _decode_graph_reserve(launch: Launch) -> float:
+    batch = launch.decode_graph_max_bs
+    per_request = 2.0 if _captures_decode(launch) else 0.0
+    if launch.disaggregation_mode != "prefill" and uses_attention_dp(launch):
+        per_request += attention_dp_size(launch) * (4.5 if batch > 300 else 3)
+    return float(batch * per_request)
+
+
+def _prefill_graph_reserve(launch: Launch) -> float:
+    backend = launch.prefill_graph_backend
+    if launch.disaggregation_mode == "decode" or backend == "disabled":
+        return 0
+    graphs = 1.5 * GIB if launch.model.is_mla else 8 * len(launch.prefill_graph_bs)
+    return graphs + (GIB if backend == "breakable" and launch.moe_a2a_backend == "deepep" else 0)
+
+
+def _reserve(launch: Launch, memory: int, sizes_late: bool) -> float:
+    communication: float = launch.tp_size * launch.pp_size * GIB / 8
+    if sizes_late:
+        return 1.5 * GIB + communication
+    activations = 1.5 * max(_activation_tokens(launch), 2048)
+    graphs = _decode_graph_reserve(launch) + _prefill_graph_reserve(launch)
+    reserve = 512 + activations + communication + graphs
+    if memory > 60 * GIB:
+        reserve = max(reserve, 10 * GIB)
+    uses_deepep = launch.moe_a2a_backend == "deepep" and _captures_decode(launch)
+    return reserve + (2 * GIB if uses_deepep else 0)
+
+
+def _runs_a_vision_encoder(launch: Launch) -> bool:
+    if launch.language_only or launch.language_model_only or launch.disaggregation_mode == "decode":
+        return False
+    return launch.model.is_multimodal
+
+
+def _share_left_by_the_vision_encoder(launch: Launch) -> float:
+    """Less for an encoder that is larger than ViT-L, and a little more for a smaller one."""
+    vision = launch.model.config.get("vision_config")
+    if vision is None:
+        return 1
+    layers, width = vision.get("num_hidden_layers", 24), vision.get("hidden_size", 1024)
+    relative_size: float = layers * width**2 / (24 * 1024**2)
+    return 0.95 * max(0.8, min(1.05, 1.0 - 0.1 * (relative_size - 1.0)))
+
+
+def _fraction(launch: Launch, sizes_late: bool) -> float:
+    memory = device_memory(launch)
+    if memory is None:
+        fraction = _UNMEASURED_FRACTION[launch.release]
+    else:
+        fraction = round((memory - _reserve(launch, memory, sizes_late)) / memory, 3)
+    if not _runs_a_vision_encoder(launch):
+        return fraction
+    if sizes_late and _LATE_SIZING_HAS_A_VISION_RESERVE[launch.release]:
+        return fraction - (8 * GIB / memory if memory else 0)
+    return fraction * _share_left_by_the_vision_encoder(launch)
+
+
+@resolver("static-fraction-default", sets=("mem_fraction_static",))
+def default_static_fraction(launch: Launch) -> None:
+    if launch.given.mem_fraction_static is not None:
+        return
+    sizes_late = sizes_kv_cache_after_capture(launch)
+    overrides = sizes_late and _LATE_SIZING_OVERRIDES_MODEL_HOOKS[launch.release]
+    if overrides or launch.mem_fraction_static is None:
+        launch.mem_fraction_static = _fraction(launch, sizes_late)
+
+
+@resolver("static-fraction-aiter", sets=("mem_fraction_static",))
+def leave_room_for_aiter(launch: Launch) -> None:
+    is_honoured = launch.env.get("SGLANG_AITER_HONOR_EXPLICIT_MEM_FRACTION")
+    if is_honoured and launch.given.mem_fraction_static is not None:
+        return
+    if launch.attention_backend == "aiter" and launch.model.context_len > 8192:
+        launch.mem_fraction_static *= 0.85
+
+
+AITER_HEADROOM = Group(leave_room_for_aiter)
