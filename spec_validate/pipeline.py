@@ -28,6 +28,7 @@ from .rules.launch import Launch
 from .rules.step import Group
 
 _BEFORE_THE_MODEL = Group(
+    platform.UNMIRRORED_DEVICE,
     serving.VARIABLE_VALUES,
     memory.MAX_PREFILL_TOKENS,
     serving.REMOVED_OPTIONS,
@@ -39,7 +40,6 @@ _BEFORE_THE_MODEL = Group(
     serving.REQUEST_LIMITS,
     speculative.AUX_HIDDEN_STATES,  # may switch speculation off, so before its first reader
     parallel.PREFILL_CP_PLATFORM,
-    platform.RUNTIME,
 )
 
 _DEFAULTS = Group(
@@ -138,8 +138,7 @@ def _hooks_end_early(launch: Launch) -> bool:
     return launch.hooks_only and has_placeholder_model(launch)
 
 
-PIPELINE = Group(
-    _BEFORE_THE_MODEL,
+_FROM_THE_MODEL_ON = Group(
     Group(parallel.BOUNDARY_REDUCTION, memory.PREFILL_BUDGET, when=_hooks_end_early),
     Group(
         _DEFAULTS,
@@ -151,4 +150,7 @@ PIPELINE = Group(
     ),
     _FINAL_CHECK,
     Group(late.RULES, advice.RULES, when=lambda launch: not launch.hooks_only),
+    when=platform.is_mirrored,
 )
+
+PIPELINE = Group(_BEFORE_THE_MODEL, _FROM_THE_MODEL_ON)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -13,11 +14,23 @@ _STRICT_SINCE = "1.0.1"  # reads on/off, takes "" as unset, and no longer rename
 _BOOLEANS = {"true": True, "1": True, "yes": True, "y": True}
 _BOOLEANS |= {"false": False, "0": False, "no": False, "n": False}
 _STRICT_BOOLEANS = _BOOLEANS | {"on": True, "off": False}
+
+
+def _json_or_file(text: str) -> Any:
+    if not os.path.isfile(text):
+        return json.loads(text) if text else None
+    try:
+        with open(text, "rb") as file:
+            return json.load(file)
+    except OSError:
+        raise MissingFact("host", f"Only the serving host can read {text}.") from None
+
+
 _PARSERS: dict[str, Callable[[str], Any]] = {
     "int": int,
     "float": float,
     "str": str,
-    "json": json.loads,
+    "json": _json_or_file,
     "tuple": lambda text: tuple(filter(None, map(str.strip, text.split(",")))),
 }
 
@@ -36,13 +49,21 @@ class Environment:
         for name, text in given.items():
             if isinstance(text, UnknownWord):
                 self.unknown[name] = MissingFact("value", f"The value of {name} is unknown.")
-            elif name.startswith("SGL_") and not self._strict:
-                self.texts[f"SGLANG_{name[4:]}"] = text
         for old, new in tables["renamed"].items():
-            if old in given and new["converted"]:
-                self.unknown[new["to"]] = MissingFact("value", f"Use {new['to']}, not {old}.")
-            elif old in given:
-                self.texts[new["to"]] = given[old]
+            if old in given:
+                self._override(new["to"], old)
+                if new["converted"]:
+                    self.unknown[new["to"]] = MissingFact("value", f"Use {new['to']}, not {old}.")
+        for old in () if self._strict else given:
+            if old.startswith("SGL_"):
+                self._override(f"SGLANG_{old[4:]}", old)
+
+    def _override(self, name: str, old: str) -> None:
+        """On import, SGLang copies an old name's text over the new name's."""
+        self.texts[name] = self.given[old]
+        self.unknown.pop(name, None)
+        if old in self.unknown:
+            self.unknown[name] = self.unknown[old]
 
     def text(self, name: str) -> str | None:
         """The raw text, where SGLang reads os.environ itself."""

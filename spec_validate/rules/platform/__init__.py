@@ -2,8 +2,11 @@
 
 from ..step import Group
 from . import devices
+from .megakernels import MEGAKERNELS
+from .unmirrored import UNMIRRORED_DEVICE, is_mirrored
 
-RUNTIME = Group()
+__all__ = ["AMD", "BACKENDS", "MEGAKERNELS", "NCCL_PRE_WARM", "UNMIRRORED_DEVICE", "is_mirrored"]
+
 BACKENDS = Group(
     devices.default_cpu_attention_backend,
     devices.force_cpu_sampling_backend,
@@ -11,4 +14,3 @@ BACKENDS = Group(
 )
 AMD = Group(devices.force_amd_kv_splits, devices.default_amd_pinned_transfer_size)
 NCCL_PRE_WARM = Group(devices.drop_nccl_pre_warm_on_cpu)
-MEGAKERNELS = Group()

@@ -23,7 +23,8 @@ def default_served_model_name(launch: Launch) -> None:
 def default_device(launch: Launch) -> None:
     """Torch calls AMD GPUs `cuda` too. An index such as `cuda:1` is dropped."""
     if launch.device is None:
-        launch.device = "cpu" if launch.gpu.is_cpu else "cuda"
+        is_cpu = launch.env.text("SGLANG_USE_CPU_ENGINE") == "1" or launch.gpu.is_cpu
+        launch.device = "cpu" if is_cpu else "cuda"
     else:
         launch.device = launch.device.partition(":")[0]
 
@@ -61,6 +62,12 @@ def opt_out_of_quantization(launch: Launch) -> None:
         launch.quantization_opted_out = True
 
 
+@resolver("default-grammar-backend", sets=("grammar_backend",))
+def default_grammar_backend(launch: Launch) -> None:
+    if launch.grammar_backend is None:
+        launch.grammar_backend = "xgrammar"
+
+
 @resolver("default-prefill-decode-interval", since="0.5.20", sets=("prefill_decode_interval",))
 def default_prefill_decode_interval(launch: Launch) -> None:
     if launch.prefill_decode_interval is None:
@@ -78,3 +85,4 @@ MISSING_DEFAULTS = Group(
     opt_out_of_quantization,
 )
 PREFILL_DECODE_INTERVAL = Group(default_prefill_decode_interval)
+GRAMMAR = Group(default_grammar_backend)
