@@ -57,7 +57,6 @@ _DEFAULTS = Group(
     loading.MODEL_CONFIG,
     parallel.DWDP,
     cuda_graph.CONFIG,
-    models.GLM5_CHUNKED_PREFILL,
     platform.BACKENDS,
     memory.GPU_DEFAULTS,
     models.HOOK,  # before the speculative hook: it sees NEXTN as the user wrote it
@@ -74,7 +73,6 @@ _ATTENTION_AND_CACHES = Group(
     mamba.BACKEND,
     mamba.INT8_CHECKPOINT,
     attention.LINEAR,
-    models.GLM5_PREFILL_GRAPH,
     kv_cache.DTYPES,
     attention.PAGE_SIZE,
     platform.AMD,
@@ -106,6 +104,7 @@ _AFTER_SPECULATION = Group(
     parallel.LAYERNORM_SP,
     moe.TOKEN_BUDGETS,
     loading.LOAD_FORMAT,
+    models.LANGUAGE_MODEL_ONLY,
     disaggregation.ENCODER,
     serving.TOKENIZER_BATCHING,
     serving.VARIABLES,

@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from .model_hooks import model_hooks_table
 from .reference.install import ROOT, run_module
 
 DATA = ROOT / "spec_validate" / "data"
@@ -46,6 +47,14 @@ def write_release(release: str) -> None:
     for module in GENERATORS:
         for name, table in json.loads(run_module(release, module)).items():
             write_table(DATA / release / f"{name}.json", table)
+    write_model_hooks(release)
+
+
+def write_model_hooks(release: str) -> None:
+    fields = json.loads((DATA / release / "fields.json").read_text())["fields"]
+    variables = json.loads((DATA / release / "environment.json").read_text())["variables"]
+    hooks = model_hooks_table(release, {*fields, *variables})
+    write_table(DATA / release / "model_hooks.json", hooks)
 
 
 def write_union() -> None:
