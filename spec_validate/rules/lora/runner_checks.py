@@ -100,7 +100,8 @@ def nvfp4_needs_marlin(launch: Launch) -> None:
     if launch.moe_runner_backend != "lora_marlin" and launch.quantization == "modelopt_fp4":
         raise Rejected(
             ValueError,
-            f"{_runner(launch)} cannot run ModelOpt NVFP4 MoE; use --moe-runner-backend lora_marlin",
+            f"{_runner(launch)} cannot run ModelOpt NVFP4 MoE; "
+            "use --moe-runner-backend lora_marlin",
         )
 
 

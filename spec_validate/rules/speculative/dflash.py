@@ -9,7 +9,6 @@ from . import dflash_attention, dflash_ring
 from .algorithms import running
 from .defaults import force_one_chain, force_one_step
 from .dflash_config import DFlashConfig
-from .draft_settings import draft_settings
 
 _DEFAULT_BLOCK_SIZE = 16
 _DEVICE_HINT = "Serve on an NVIDIA or AMD GPU, or use EAGLE3 or NGRAM, which also run on a CPU."
@@ -168,7 +167,7 @@ def block_size_matches_draft_tokens(launch: Launch) -> None:
 def _trained_block_size(launch: Launch) -> int | None:
     """The hook passes over a config that it cannot parse; the worker refuses it later."""
     try:
-        return DFlashConfig(draft_settings(launch), launch.release).block_size
+        return DFlashConfig(launch.draft.config, launch.release).block_size
     except Rejected:
         return None
 

@@ -8,7 +8,6 @@ from ..step import Group, Rejected, by_release, resolver, rule
 from .dflash_config import DFlashConfig
 from .draft_settings import (
     CONFIG_HINT,
-    draft_settings,
     layer_types,
     only_slides,
     section,
@@ -23,7 +22,7 @@ _SM100_PREFERS_FA4 = by_release({"0.5.19": False, "0.5.23": True})
 
 
 def has_mla_draft(launch: Launch) -> bool:
-    return DFlashConfig(draft_settings(launch), launch.release).is_mla
+    return DFlashConfig(launch.draft.config, launch.release).is_mla
 
 
 def addresses_rows_by_position(launch: Launch) -> bool:
@@ -50,14 +49,14 @@ def _fallback_from_trtllm_mha(launch: Launch) -> str:
 
 def _is_causal_or_sliding(launch: Launch) -> bool:
     """trtllm_mha cannot attend in both directions over the whole context."""
-    config = draft_settings(launch)
+    config = launch.draft.config
     text, kinds = text_settings(config), layer_types(config)
     slides = only_slides(kinds) and len(kinds or ()) == text.get("num_hidden_layers")
     return slides or text.get("is_causal") is True
 
 
 def _is_dmtp(launch: Launch) -> bool:
-    return bool(section(draft_settings(launch), "dflash_config").get("mtp_t1_residual"))
+    return bool(section(launch.draft.config, "dflash_config").get("mtp_t1_residual"))
 
 
 def _backend_without_mla(launch: Launch) -> str:
@@ -118,7 +117,7 @@ def amd_mla_draft_needs_aiter(launch: Launch) -> None:
 
 @rule("dflash-mla-dcp-layers", hint="Use --dcp-size 1, or a draft whose layers all slide.")
 def amd_mla_draft_needs_sliding_layers(launch: Launch) -> None:
-    if launch.gpu.is_gfx95 and not only_slides(kinds := layer_types(draft_settings(launch))):
+    if launch.gpu.is_gfx95 and not only_slides(kinds := layer_types(launch.draft.config)):
         raise Rejected(
             ValueError,
             "The triton draft attention backend serves only sliding_attention DFLASH mla drafts "
@@ -127,11 +126,11 @@ def amd_mla_draft_needs_sliding_layers(launch: Launch) -> None:
 
 
 def _slides(launch: Launch) -> bool:
-    return "sliding_attention" in (layer_types(draft_settings(launch)) or ())
+    return "sliding_attention" in (layer_types(launch.draft.config) or ())
 
 
 def _narrows_own_window(launch: Launch) -> bool:
-    return window_left(draft_settings(launch)) > int(launch.speculative_draft_window_size)
+    return window_left(launch.draft.config) > int(launch.speculative_draft_window_size)
 
 
 def _megakernel_can_narrow(launch: Launch) -> bool:
@@ -147,7 +146,7 @@ _WINDOW = ("speculative_draft_window_size",)
 
 @rule("dflash-mla-window-layers", hint="Drop --speculative-draft-window-size.", guards=_WINDOW)
 def window_needs_uniform_layers(launch: Launch) -> None:
-    kinds = layer_types(draft_settings(launch))
+    kinds = layer_types(launch.draft.config)
     if _slides(launch) and not only_slides(kinds):
         raise Rejected(
             ValueError,
@@ -169,7 +168,7 @@ def window_covers_the_drafts_own(launch: Launch) -> None:
             ValueError,
             f"--speculative-draft-window-size {launch.speculative_draft_window_size} is narrower "
             "than the draft's own sliding window "
-            f"(window_left={window_left(draft_settings(launch))}); trtllm_mla and cutedsl_mla "
+            f"(window_left={window_left(launch.draft.config)}); trtllm_mla and cutedsl_mla "
             "apply the draft's window and cannot narrow it. Use a window size >= window_left or "
             "drop the flag.",
         )

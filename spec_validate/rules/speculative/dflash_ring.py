@@ -6,7 +6,7 @@ from ..common import uses_attention_dp
 from ..launch import Launch
 from ..step import Group, Rejected, resolver, rule
 from .dflash_attention import addresses_rows_by_position, has_mla_draft
-from .draft_settings import draft_settings, layer_types, only_slides
+from .draft_settings import layer_types, only_slides
 
 _SWITCH = "SGLANG_ENABLE_DFLASH_DRAFT_KV_RING"
 
@@ -60,7 +60,7 @@ def _mla_ring_obstacle(launch: Launch) -> str | None:
 
 
 def _layer_obstacle(launch: Launch) -> str | None:
-    kinds = layer_types(draft_settings(launch))
+    kinds = layer_types(launch.draft.config)
     return None if only_slides(kinds) else f"not every draft layer is sliding_attention ({kinds})"
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, Protocol
 
-from ..launch import Launch
 from ..step import Rejected
 
 CONFIG_HINT = (
@@ -28,14 +27,6 @@ class Layered:
     def get(self, key: str, default: Any = None, /) -> Any:
         found = (layer.get(key, _ABSENT) for layer in self.layers)
         return next((value for value in found if value is not _ABSENT), default)
-
-
-def draft_settings(launch: Launch) -> Settings:
-    """The draft's config, which for a bundled draft is the target's."""
-    is_bundled = launch.knows("model_path") and (
-        launch.speculative_draft_model_path == launch.model_path
-    )
-    return (launch.model if is_bundled else launch.draft).config
 
 
 def section(config: Settings, name: str) -> Mapping[str, Any]:

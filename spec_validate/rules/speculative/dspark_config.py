@@ -12,7 +12,6 @@ from .dflash_config import DFlashConfig
 from .draft_settings import (
     Layered,
     Settings,
-    draft_settings,
     invalid,
     number,
     section,
@@ -106,7 +105,7 @@ def dspark_config_of(launch: Launch) -> DSparkConfig:
     sidecar = os.path.join(launch.speculative_draft_model_path, "dspark_config.json")
     if _HAS_NAMESPACES[launch.release] and os.path.isfile(sidecar):
         raise MissingFact("unmirrored", "A draft's dspark_config.json is not read.")
-    config = draft_settings(launch)
+    config = launch.draft.config
     if _is_one_of(config, _REWRITTEN_CLASSES[launch.release]):
         raise MissingFact("unmirrored", "How SGLang rewrites this draft's config is not mirrored.")
     return DSparkConfig(config, launch.release)

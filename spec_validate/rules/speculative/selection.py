@@ -14,11 +14,17 @@ _ASSISTANT_NAME = r"(?i)gemma[-_ ]?4(?!\d|b\b).*assistant"
 _JUDGED_BY_NAME = "The draft model is unknown and, going by its name, is taken {} Gemma4 assistant."
 
 
+def _draft_classes(launch: Launch) -> list[str]:
+    """As its config.json has them: here SGLang leaves --json-model-override-args out."""
+    loaded = launch.models.checkpoint("draft_model", launch).loaded(launch.release)
+    return loaded.config.get("architectures") or []
+
+
 def _drafts_with_gemma4_assistant(launch: Launch) -> bool:
     path = ""
     try:
         path = launch.speculative_draft_model_path
-        return bool(path) and any(name in _ASSISTANTS for name in launch.draft.architectures)
+        return bool(path) and any(name in _ASSISTANTS for name in _draft_classes(launch))
     except MissingFact:
         says_so = re.search(_ASSISTANT_NAME, path) is not None
         launch.assume(_JUDGED_BY_NAME.format("to be a" if says_so else "not to be a"))
