@@ -36,7 +36,7 @@ DEVICES = {"cuda": "h100", "rocm": "mi300x", "gfx95": "mi355x", "cpu": "cpu"}
 LONGEST_DEFAULT = 300  # characters of JSON
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     if type(value).__name__ == "dtype":
         return str(value).removeprefix("torch.")
     try:
@@ -58,7 +58,7 @@ def _attributes(config: Any, inherited: set[str]) -> Json:
             except Exception:
                 value = OPAQUE
             if not callable(value):
-                found[name] = _plain(value)
+                found[name] = plain(value)
     return found
 
 
