@@ -104,7 +104,6 @@ _AFTER_SPECULATION = Group(
     parallel.LAYERNORM_SP,
     moe.TOKEN_BUDGETS,
     loading.LOAD_FORMAT,
-    models.LANGUAGE_MODEL_ONLY,
     disaggregation.ENCODER,
     serving.TOKENIZER_BATCHING,
     serving.VARIABLES,

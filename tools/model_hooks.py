@@ -31,7 +31,6 @@ LISTS = {
     "allreduce_fusion": ("arg_groups/overrides.py", "_FLASHINFER_ALLREDUCE_FUSION_ARCHS"),
     "deepseek_family": ("arg_groups/overrides.py", "_DEEPSEEK_FAMILY_ARCHS"),
     "cp_decode_attn_tp": ("layers/cp/cp_decode_attn_tp.py", "CP_DECODE_ATTN_TP_SUPPORTED_ARCHS"),
-    "language_model_only": ("server_args.py", "LANGUAGE_MODEL_ONLY_ARCHITECTURES"),
 }
 _MODEL_HOOK = "handle_model_specific_adjustments"
 _FAMILY_TEST = re.compile(r"is_(?!layer_types|hybrid)\w+|[A-Z_0-9]+")

@@ -36,7 +36,7 @@ _FAMILIES = Group(
     when=lambda launch: launch.architecture in WITH_OWN_HOOK,
 )
 
-EARLY_DEFAULTS = Group(features.tune_runtime_for_kimi_k31, unmirrored.forget_early_defaults)
+EARLY_DEFAULTS = Group(unmirrored.forget_early_defaults)
 HOOK = Group(
     allreduce_fusion.determinism_forbids_fusion,
     features.reset_mamba_radix_cache,
@@ -51,4 +51,3 @@ HOOK = Group(
         when=lambda launch: not loads_from_an_instance(launch),
     ),
 )
-LANGUAGE_MODEL_ONLY = features.LANGUAGE_MODEL_ONLY

@@ -3,33 +3,10 @@
 from __future__ import annotations
 
 from ..launch import Launch
-from ..step import Group, Rejected, by_release, resolver, rule
-from .families import architectures_for, is_deepseek_v41
-from .variables import default_variable
+from ..step import Group, Rejected, resolver, rule
+from .families import architectures_for
 
 _LAYER_SPLIT_HINT = "Drop --enable-dsa-cache-layer-split; it is for DeepSeek-V3.2 and GLM-5."
-_ENCODER_FIELDS = (
-    "encoder_only",
-    "language_only",
-    "enable_prefix_mm_cache",
-    "enable_broadcast_mm_inputs_process",
-    "mm_enable_dp_encoder",
-)
-_V41_SERVES_TEXT_UNDER_PD = by_release({"0.5.19": False, "0.5.22": True})
-
-
-@resolver(
-    "kimi-k31-runtime-variables",
-    sets=("CUDA_MODULE_LOADING", "PYTORCH_CUDA_ALLOC_CONF"),
-    since="1.0.1",
-)
-def tune_runtime_for_kimi_k31(launch: Launch) -> None:
-    """The switch is named after one model, but works for any."""
-    if not launch.env.get("SGLANG_ENABLE_NV_MEGA_RUNTIME_K31_GB_OPTIMIZATION"):
-        return
-    default_variable(launch, "CUDA_MODULE_LOADING", "EAGER")
-    if not launch.env.is_set("PYTORCH_ALLOC_CONF"):
-        default_variable(launch, "PYTORCH_CUDA_ALLOC_CONF", "expandable_segments:True")
 
 
 @resolver("mamba-radix-cache-reset", sets=("uses_mamba_radix_cache",))
@@ -119,58 +96,9 @@ def sparse_head_disables_overlap(launch: Launch) -> None:
         launch.disable_overlap_schedule = True
 
 
-@rule(
-    "language-model-only-encoder-flag",
-    hint="Drop --language-model-only, or the flag that needs the multimodal encoder.",
-)
-def language_model_only_has_no_encoder(launch: Launch) -> None:
-    for field in _ENCODER_FIELDS:
-        if getattr(launch, field):
-            flag = "--" + field.replace("_", "-")
-            raise Rejected(
-                ValueError,
-                f"--language-model-only cannot be combined with {flag}",
-                flags=("--language-model-only", flag),
-            )
-
-
-@rule(
-    "language-model-only-disaggregation",
-    hint="Drop --language-model-only, or serve without --disaggregation-mode.",
-)
-def language_model_only_is_not_disaggregated(launch: Launch) -> None:
-    if launch.disaggregation_mode == "null":
-        return
-    if not (_V41_SERVES_TEXT_UNDER_PD[launch.release] and is_deepseek_v41(launch)):
-        raise Rejected(
-            ValueError,
-            "--language-model-only is incompatible with --disaggregation-mode prefill/decode",
-            flags=("--language-model-only", "--disaggregation-mode"),
-        )
-
-
-@rule("language-model-only-architecture", hint="Drop --language-model-only for this model.")
-def language_model_only_needs_support(launch: Launch) -> None:
-    supported = architectures_for(launch, "language_model_only")
-    architectures = list(launch.model.architectures)
-    if not any(name in supported for name in architectures):
-        raise Rejected(
-            ValueError,
-            f"--language-model-only does not support {architectures}. Supported: {supported}.",
-            flags=("--language-model-only",),
-        )
-
-
 ARCHITECTURE_GATES = Group(
     layer_split_needs_dsa,
     layer_split_needs_dsa_or_an_npu,
     decode_attention_tp_needs_replicated_linears,
     dsa_text_model_needs_a_known_wrapper,
-)
-
-LANGUAGE_MODEL_ONLY = Group(
-    language_model_only_has_no_encoder,
-    language_model_only_is_not_disaggregated,
-    language_model_only_needs_support,
-    when=lambda launch: launch.language_model_only,
 )
