@@ -85,3 +85,8 @@ def no_attention_backend_is_set(launch: Launch) -> bool:
 def has_flashinfer(launch: Launch) -> bool:
     switch = launch.env.text("SGLANG_IS_FLASHINFER_AVAILABLE")
     return (switch or "true").lower() in ("true", "1") and launch.gpu.is_cuda
+
+
+def default_variable(launch: Launch, name: str, value: object) -> None:
+    if launch.env.text(name) is None:
+        launch.set_variable(name, value)
