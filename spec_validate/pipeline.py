@@ -49,6 +49,7 @@ _DEFAULTS = Group(
     loading.EXPERT_PACK,
     disaggregation.PREFILL_DECODE,
     lora.MOE_RUNNER,
+    loading.EARLY_MODEL_CONFIG,
     models.EARLY_DEFAULTS,
     parallel.LEGACY_CP,
     kv_cache.PREFILL_ONLY_FLAGS,
@@ -57,6 +58,7 @@ _DEFAULTS = Group(
     loading.MODEL_CONFIG,
     parallel.DWDP,
     cuda_graph.CONFIG,
+    loading.DEFERRED_MODEL_CONFIG,
     platform.BACKENDS,
     memory.GPU_DEFAULTS,
     models.HOOK,  # before the speculative hook: it sees NEXTN as the user wrote it
@@ -142,6 +144,7 @@ _FROM_THE_MODEL_ON = Group(
         _DEFAULTS,
         _ATTENTION_AND_CACHES,
         _PARALLELISM,
+        loading.DRAFT_CONFIG_FILE,
         speculative.HOOK,
         _AFTER_SPECULATION,
         when=lambda launch: not _hooks_end_early(launch),

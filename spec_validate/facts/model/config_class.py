@@ -104,7 +104,16 @@ def _gated_delta_net(given: Mapping[str, Any], values: Values) -> Values:
     return {"layers_block_type": _each_layer(cycle, values)}
 
 
+def _laguna(given: Mapping[str, Any], values: Values) -> Values:
+    heads = given.get("num_attention_heads_per_layer")
+    return {
+        "num_attention_heads_per_layer": heads
+        or _each_layer([values["num_attention_heads"]], values)
+    }
+
+
 _SPECIAL_CLASSES: dict[str, Callable[[Mapping[str, Any], Values], Values]] = {
+    "laguna": _laguna,
     "nemotron_h": _nemotron,
     "qwen3_next": _gated_delta_net,
     "qwen3_5_text": _gated_delta_net,

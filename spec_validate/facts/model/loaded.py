@@ -15,6 +15,11 @@ _ROPE_KEYS = ("rope_scaling", "rope_parameters")
 _ROPES_WITH_ORIGINAL_LENGTH = ("yarn", "longrope")
 _LENGTH_KEYS = ("max_sequence_length", "seq_length", "max_seq_len", "model_max_length")
 _GEMMA4_TYPES = ("gemma4", "gemma4_assistant", "gemma4_unified", "gemma4_unified_assistant")
+_NEW_LAYER_TYPES = {
+    "mamba": "linear_attention",
+    "attention": "full_attention",
+    "deepseek_sparse_attention": "indexed_attention",
+}
 _EXPECTED_TYPES: dict[str, type | tuple[type, ...]] = {
     **dict.fromkeys((*SIZES, "head_dim", "v_head_dim", "swa_head_dim", "swa_v_head_dim"), int),
     **dict.fromkeys(("kv_lora_rank", "qk_rope_head_dim", "qk_nope_head_dim", "index_topk"), int),
@@ -49,6 +54,8 @@ def load(given: Mapping[str, Any], release: str, role: Role, gap: str | None) ->
     entry = class_of_type(given.get("model_type"), release)
     values = given if gap else with_defaults(given, entry)
     absent = _implied_absent(given, entry)
+    if is_at_least(release, "0.5.22") and isinstance(kinds := values.get("layer_types"), list):
+        values["layer_types"] = [_NEW_LAYER_TYPES.get(str(kind), kind) for kind in kinds]
     key = next((key for key in TEXT_KEYS if isinstance(given.get(key), dict)), None)
     text_entry, text_values = entry, values
     if key is not None:

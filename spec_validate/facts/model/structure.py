@@ -303,5 +303,7 @@ class Structure:
     def is_embedding_gemma(self) -> bool:
         if not self.architecture.startswith("Gemma3"):
             return False
+        if self.config.gap and self.architecture != "Gemma3TextModel":
+            return False
         is_gemma3 = self.text.get("model_type", "gemma3_text") == "gemma3_text"
         return is_gemma3 and bool(self.text.get("use_bidirectional_attention"))
