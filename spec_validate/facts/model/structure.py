@@ -115,9 +115,13 @@ class Structure:
     @property
     def dsa_layers_share_kv(self) -> bool:
         """Whether some layer reads the KV cache of another."""
-        if self.dsa_config.get("kv_sharing_config") is None:
+        if (sharing := self.dsa_config.get("kv_sharing_config")) is None:
             return False
-        raise MissingFact("unmirrored", "A config's kv_sharing_config is not mirrored.")
+        try:
+            sources = [int(layer) for layer in sharing["source_layers_str"].split(",")]
+        except (AttributeError, KeyError, TypeError, ValueError):
+            raise self.dsa_config.missing("kv_sharing_config.source_layers_str") from None
+        return sources != list(range(len(sources)))
 
     # Attention
 
