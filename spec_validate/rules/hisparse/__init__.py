@@ -1,8 +1,6 @@
 """The hierarchical sparse cache."""
 
-from ..step import Group
 from .backends import default_dsa_backend
+from .checks import CHECKS
 
 __all__ = ["CHECKS", "default_dsa_backend"]
-
-CHECKS = Group()
