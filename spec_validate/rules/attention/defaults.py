@@ -72,7 +72,7 @@ def _multi_head_backend(launch: Launch) -> str:
 def _mla_backend(launch: Launch) -> str:
     gpu = launch.gpu
     if gpu.is_hip:
-        return "aiter" if launch.model.kv_heads(launch.tp_size) in (16, 128) else "triton"
+        return "aiter" if launch.model.kv_heads_per_rank(launch.tp_size) in (16, 128) else "triton"
     if gpu.is_sm90:
         return "fa3"
     return "flashinfer" if gpu.is_sm100 else "triton"

@@ -120,7 +120,7 @@ def flashinfer_decode_needs_bfloat16(launch: Launch) -> None:
 def pipelined_kda_verifies_with_triton(launch: Launch) -> None:
     if not launch.env.get("SGLANG_ENABLE_PP_SPEC"):
         return
-    if linear_verify_backend(launch) == "flashinfer" and launch.model.uses_kda_attention:
+    if linear_verify_backend(launch) == "flashinfer" and launch.model.uses_kda:
         launch.linear_attn_verify_backend = "triton"
 
 

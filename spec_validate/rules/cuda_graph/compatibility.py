@@ -64,12 +64,12 @@ def use_piecewise_for_multimodal_models(launch: Launch) -> None:
         return
     model = launch.model
     needs_piecewise = (
-        model.is_multimodal_piecewise_cuda_graph_supported
-        and not model.is_multimodal_breakable_cuda_graph_supported
+        model.has_multimodal_piecewise_graph
+        and not model.has_multimodal_breakable_graph
     )
     if needs_piecewise and prefill_backend(launch) != "trtllm_mla":
         is_ruled_out = (
-            _flags_rule_out_piecewise(launch) or model.is_piecewise_cuda_graph_disabled_model
+            _flags_rule_out_piecewise(launch) or model.is_piecewise_graph_disabled
         )
         launch.prefill_graph_backend = "disabled" if is_ruled_out else "tc_piecewise"
 
@@ -85,12 +85,12 @@ def _flags_rule_out_breakable(launch: Launch) -> bool:
 
 def _model_rules_out_breakable(launch: Launch) -> bool:
     model, release = launch.model, launch.release
-    if model.is_multimodal and not model.is_multimodal_breakable_cuda_graph_supported:
+    if model.is_multimodal and not model.has_multimodal_breakable_graph:
         return True
     if model.is_deepseek_v4:
         return not (_PREFILL_CP_ADMITS_DEEPSEEK_V4[release] and prefill_cp_can_use_graphs(launch))
     is_exempt = model.architecture in _BREAKABLE_KDA_MODELS[release]
-    return _KDA_STOPS_BREAKABLE[release] and model.uses_kda_attention and not is_exempt
+    return _KDA_STOPS_BREAKABLE[release] and model.uses_kda and not is_exempt
 
 
 @resolver("prefill-graph-breakable", sets=("prefill_graph_backend",))
