@@ -1,0 +1,93 @@
+import os
+
+import pytest
+
+from spec_validate import check, repair
+from tools.cases import MODELS
+
+CHAIN = "--speculative-num-steps 3 --speculative-eagle-topk 1 --speculative-num-draft-tokens 4"
+OLD = {"sglang": "0.5.19", "gpu": "h200", "env": {}}
+NEW = OLD | {"sglang": "1.0.1"}
+
+
+@pytest.fixture(autouse=True)
+def beside_the_models(monkeypatch):
+    monkeypatch.chdir(MODELS)
+
+
+def fixes(launch, **facts):
+    return [str(fix) for fix in check(launch, **facts).findings[0].fixes]
+
+
+def test_the_alias_is_replaced_before_speculation_is_given_up():
+    launch = f"--model deepseek-v4 --tp 4 --speculative-algorithm NEXTN {CHAIN}"
+    assert fixes(launch, **OLD)[0] == "set --speculative-algorithm EAGLE"
+
+
+def test_attention_dp_migrates_and_a_change_of_gpu_count_is_said():
+    offered = fixes("--model deepseek-v3 --tp 8 --dp 8 --enable-dp-attention", **NEW)
+    assert offered[0] == "drop --enable-dp-attention, drop --dp-size, set --attn-dp-size 8"
+    assert offered[1].startswith("drop --enable-dp-attention (changes the GPU count from 8 to 64")
+
+
+@pytest.mark.parametrize(
+    ("stale", "current"),
+    [
+        ("--cuda-graph-max-bs 64", "--cuda-graph-max-bs-decode 64"),
+        ("--disable-cuda-graph", "--disable-decode-cuda-graph --disable-prefill-cuda-graph"),
+        ("--disable-fast-image-processor", "--image-processor-backend pil"),
+        ("--tool-call-parser qwen25", "--tool-call-parser qwen"),
+        ("--mem-fraction-statik 0.8", "--mem-fraction-static 0.8"),
+        ("--show-time-cost", ""),
+    ],
+)
+def test_stale_flags_keep_their_meaning(stale, current):
+    result = repair(f"--model llama {stale}", **NEW)
+    assert result.args.to_argv() == ["--model", "llama", *current.split()]
+
+
+def test_keywords_are_repaired_as_keywords():
+    launch = {"model_path": "deepseek-v3", "tp_size": 8, "dp_size": 8, "enable_dp_attention": True}
+    result = repair(launch, **NEW)
+    assert result.args.to_kwargs() == {"model_path": "deepseek-v3", "tp_size": 8, "attn_dp_size": 8}
+    assert result.warning is None
+
+
+def test_a_fix_can_change_a_variable_and_leaves_the_real_environment_alone():
+    launch = f"--model deepseek-v4 --tp 4 --speculative-algorithm EAGLE {CHAIN}"
+    env = {"SGLANG_OPT_USE_ONLINE_COMPRESS": "1", "KEPT": "yes"}
+    result = repair(launch, **OLD | {"env": env})
+    assert [edit.action.endswith("variable") for edit in result.edits] == [True]
+    assert result.env["KEPT"] == "yes"
+    assert check(result.args, **OLD | {"env": result.env}).ok
+    assert len(env) == 2
+    assert result.edits[0].name not in os.environ
+
+
+def test_each_fix_clears_its_own_error_only():
+    launch = "--model llama --tokenizer-worker-num 0 --schedule-conservativeness -1"
+    for finding in check(launch, **OLD).findings:
+        assert 1 <= len(finding.fixes) <= 3
+        assert {edit.name for fix in finding.fixes for edit in fix.edits} <= set(finding.flags)
+    assert len(repair(launch, **OLD).edits) == 2
+
+
+def test_a_passing_launch_needs_no_edit_and_a_hopeless_one_gets_none():
+    assert repair("--model llama", **OLD).edits == ()
+    assert repair("--tp 2", **OLD) is None
+
+
+def test_a_key_is_moved_but_never_dropped_or_shown():
+    result = repair("--model llama --api-kye opensesame", **OLD)
+    assert result.args.api_key == "opensesame"
+    assert "opensesame" not in repr(result) + repr(result.edits)
+    assert fixes("--model llama --api-kye opensesame", **OLD) == [
+        "drop --api-kye, set --api-key '<hidden>'"
+    ]
+
+
+def test_fixes_are_not_computed_until_read(monkeypatch):
+    monkeypatch.setattr("spec_validate.fixes.fixes_for", lambda *arguments: ("searched",))
+    report = check("--model llama --bogus", **OLD)
+    assert "searched" not in str(report) + report._repr_html_()
+    assert report.findings[0].fixes == ("searched",)
