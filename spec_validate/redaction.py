@@ -41,15 +41,16 @@ def secrets_in_text(text: str) -> Iterator[str]:
 
 
 def secrets_in_words(words: Sequence[str]) -> Iterator[str]:
-    takes_secret = False
+    secret_flag = ""
     for word in words:
         name, equals, value = word.partition("=")
-        if word.startswith("--") or (equals and name.isidentifier()):
-            takes_secret = is_secret_name(name) and not equals
+        if secret_flag and not word.startswith("--"):
+            yield word
+            secret_flag = secret_flag if secret_flag.endswith("keys") else ""
+        elif word.startswith("--") or (equals and name.isidentifier()):
+            secret_flag = name if is_secret_name(name) and not equals else ""
             if equals and is_secret_name(name):
                 yield value
-        elif takes_secret:
-            yield word
         yield from secrets_in_text(word)
 
 

@@ -96,7 +96,12 @@ def test_standard_input(run, monkeypatch):
 def test_json_follows_the_documented_schema(run):
     result = json.loads(run("check --sglang 1.0.1 --format json stale.sh absent.sh")[1])
     [launch] = result["launches"]
-    assert (result["version"], launch["file"], launch["line"], launch["ok"]) == (1, "stale.sh", 5, False)
+    assert (result["version"], launch["file"], launch["line"], launch["ok"]) == (
+        1,
+        "stale.sh",
+        5,
+        False,
+    )
     assert launch["findings"][0]["exception"] == "UsageError"
     edit = {"action": "set", "name": "--cuda-graph-max-bs-decode", "values": ["64"]}
     assert edit in launch["findings"][0]["fixes"][0]["edits"]

@@ -74,7 +74,9 @@ def test_withholding_facts_never_rejects_and_never_guesses(situation, withheld):
         blind = check(args, **facts | dict.fromkeys(withheld))
         assert blind.ok
         for name in ALL_FIELDS:
-            assert getattr(blind.resolved, name) in (UNKNOWN, getattr(informed.resolved, name)), name
+            assert getattr(blind.resolved, name) in (UNKNOWN, getattr(informed.resolved, name)), (
+                name
+            )
 
 
 @settings(max_examples=200)
@@ -87,7 +89,9 @@ def test_withholding_the_gpu_never_rejects_for_any_model(situation):
 
 ANY_VALUE = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5),
-    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=3), inner, max_size=2),
+    lambda inner: (
+        st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=3), inner, max_size=2)
+    ),
     max_leaves=3,
 )
 ANY_WORD = st.sampled_from(list(options_of("1.0.1").by_flag)) | st.text("-=h1ké ", max_size=5)

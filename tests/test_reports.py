@@ -20,8 +20,8 @@ FACTS = {"gpu": "h100", "env": {}}
 GRID = grid(
     LLAMA | {"speculative_algorithm": "NGRAM"},
     tokenizer_worker_num=[1, 0],
-    page_size=[None, 1, 64],
-    tp_size=[1, 2],
+    tp_size=[None, 2, 4],
+    base_gpu_id=[0, -1],
 )
 
 
@@ -61,7 +61,11 @@ def test_html_and_repr_keep_text_as_text_and_hide_keys():
 
 def test_compare_covers_every_release():
     reports = compare("--model m --attn-dp-size 2 --tp 2")
-    assert [release for release, report in reports.items() if report.ok] == ["0.5.22", "0.5.23", "1.0.1"]
+    assert [release for release, report in reports.items() if report.ok] == [
+        "0.5.22",
+        "0.5.23",
+        "1.0.1",
+    ]
     assert "added in SGLang 0.5.22" in reports._repr_html_()
 
 
@@ -70,8 +74,8 @@ def test_a_sweep_is_lazy_and_sums_up(capsys):
     assert next(endless)[1].resolved.port == 2000
     assert capsys.readouterr().err == ""
     summary = sweep(GRID, progress=True, **FACTS).summary()
-    assert (summary.total, summary.rejected) == (12, 10)
-    assert list(summary.rules.values()) == [6, 4] or max(summary.rules.values()) == 6
+    assert (summary.total, summary.rejected) == (12, 9)
+    assert list(summary.rules.values()) == [6, 6]
     assert "12/12 launches" in capsys.readouterr().err
 
 
