@@ -28,7 +28,9 @@ from .tables import write_table
 
 RECORDED = MODELS.parent / "model_facts.json"
 # Keys that no argument hook reads, which we leave as config.json has them.
-UNREAD_KEYS = re.compile(r"rope|_token_|tie_word|^base_model_|torch_dtype|^name_or_path|_config$")
+UNREAD_KEYS = re.compile(
+    r"rope|rotary|routed_scaling|_token_|tie_word|^base_model_|torch_dtype|^name_or_path|_config$"
+)
 
 
 def our_model(config: Json, release: str) -> Model:

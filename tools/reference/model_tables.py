@@ -66,9 +66,9 @@ def _probes(cls: Any, default: Json, inherited: set[str]) -> dict[str, Json]:
     """The attributes that result from changing one number or switch, by its name."""
     probes = {}
     for name, value in sorted(default.items()):
-        if isinstance(value, int):
+        if value is None or isinstance(value, int):
             odd = name == "num_hidden_layers"  # shows a special last layer
-            changed = not value if isinstance(value, bool) else (value * 2 or 1) + odd
+            changed = not value if isinstance(value, bool) else (value or 48) * 2 + odd
             with contextlib.suppress(Exception):
                 probes[name] = _attributes(cls(**{name: changed}), inherited)
     return probes
@@ -77,7 +77,8 @@ def _probes(cls: Any, default: Json, inherited: set[str]) -> dict[str, Json]:
 def _hidden_arguments(cls: Any) -> list[str]:
     """Keys that the class takes out of its keyword arguments and keeps no default for."""
     with contextlib.suppress(OSError, TypeError):
-        return sorted(set(re.findall(r'kwargs\.(?:get|pop)\(\s*"(\w+)"', inspect.getsource(cls))))
+        keys = re.findall(r'kwargs\.(?:get|pop)\(\s*"(\w+)"', inspect.getsource(cls))
+        return sorted({key for key in keys if not key.startswith("rope_")})
     return []
 
 

@@ -66,12 +66,6 @@ class Checkpoint:
     def has_local(self, name: str) -> bool:
         return self.folder is not None and os.access(f"{self.folder}/{name}", os.F_OK)
 
-    def file_names(self) -> list[str]:
-        try:
-            return [] if self.folder is None else sorted(os.listdir(self.folder))
-        except OSError:
-            return []
-
 
 def check_architectures(values: Mapping[str, Any]) -> None:
     names = values.get("architectures")

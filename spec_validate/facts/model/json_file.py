@@ -6,13 +6,15 @@ import codecs
 import json
 import os
 import stat
+import time
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 MAX_BYTES = 32 << 20
 MAX_DEPTH = 32
-_CACHED_FILES = 64
+_SMALL_BYTES = 1 << 20
+_CLOCK_TICK_SECONDS = 2
 
 
 class BadConfig(ValueError):
@@ -38,14 +40,6 @@ class Document:
         self.derived: dict[tuple[object, ...], Any] = {}
 
 
-class _Version(NamedTuple):
-    device: int
-    inode: int
-    size: int
-    modified: int
-    changed: int
-
-
 def read_document(path: str) -> Document | None:
     """None if there is no such file. A file that has changed on disk is read again."""
     try:
@@ -56,17 +50,35 @@ def read_document(path: str) -> Document | None:
         return None
     if not stat.S_ISREG(status.st_mode):
         raise BadConfig("is not a regular file")
-    times = status.st_mtime_ns, status.st_ctime_ns
-    return _read_version(path, _Version(status.st_dev, status.st_ino, status.st_size, *times))
+    is_small = status.st_size <= _SMALL_BYTES
+    if abs(time.time() - max(status.st_mtime, status.st_ctime)) < _CLOCK_TICK_SECONDS:
+        # A second change within the file system's tick would leave the same status.
+        return (_parse_small if is_small else parse_document)(_content(path))
+    version = status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return (_read_small if is_small else _read_large)(path, version)
 
 
-@lru_cache(maxsize=_CACHED_FILES)
-def _read_version(path: str, version: _Version) -> Document:
+def _content(path: str) -> bytes:
     try:
         with open(path, "rb") as file:
-            return parse_document(file.read(min(version.size, MAX_BYTES) + 1))
+            return file.read(min(os.fstat(file.fileno()).st_size, MAX_BYTES) + 1)
     except OSError as error:
         raise BadConfig(f"cannot be read ({error.strerror})") from None
+
+
+@lru_cache(maxsize=64)
+def _read_small(path: str, version: tuple[int, ...]) -> Document:
+    return parse_document(_content(path))
+
+
+@lru_cache(maxsize=2)
+def _read_large(path: str, version: tuple[int, ...]) -> Document:
+    return parse_document(_content(path))
+
+
+@lru_cache(maxsize=16)
+def _parse_small(data: bytes) -> Document:
+    return parse_document(data)
 
 
 def parse_document(data: bytes) -> Document:

@@ -37,6 +37,7 @@ _OPT_IN_KEYS = frozenset((
     "num_attention_heads_per_layer", "compression_config", "is_causal", "index_kpool",
     "index_kpool_compress", "kv_sharing_config", "nope_layer_flags", "ssmax_scaling",
     "linear_attn_config", "linear_num_heads", "swa_head_dim", "swa_v_head_dim", "auto_map",
+    "dsa_fp8_kv_cache", "dsa_draft_attends_to_own_chain",
     "dflash_config", *TEXT_KEYS, "vision_config", "audio_config",
 ))  # fmt: skip
 
@@ -50,30 +51,36 @@ class Loaded(NamedTuple):
 
 def load(given: Mapping[str, Any], release: str, role: Role, gap: str | None) -> Loaded:
     """With a `gap`, `given` is only a part of a config.json, so no default applies."""
-    given = _usable(given)
     entry = class_of_type(given.get("model_type"), release)
-    values = given if gap else with_defaults(given, entry)
-    absent = _implied_absent(given, entry)
-    if is_at_least(release, "0.5.22") and isinstance(kinds := values.get("layer_types"), list):
-        values["layer_types"] = [_NEW_LAYER_TYPES.get(str(kind), kind) for kind in kinds]
+    values = _attributes(given, entry, release, gap)
     key = next((key for key in TEXT_KEYS if isinstance(given.get(key), dict)), None)
-    text_entry, text_values = entry, values
+    text_entry = class_named((entry or {}).get("text_class"), release)
+    absent = _implied_absent(entry)
+    config = Config(values, role, gap, absent)
     if key is not None:
-        nested = _usable(_innermost(given[key]))
-        text_entry = class_named((entry or {}).get("text_class"), release)
+        nested = _innermost(given[key])
         text_entry = text_entry or class_of_type(nested.get("model_type"), release)
-        text_values = nested if gap else with_defaults(nested, text_entry)
+        text_values = values[key] = _attributes(nested, text_entry, release, gap)
         _share(values, text_values, entry, release)
-        values[key] = text_values
         if given.get("model_type") in _GEMMA4_TYPES and not gap:
             text_values |= _gemma4_heads(nested, text_values, release)
-    config = text = Config(values, role, gap, absent)
-    if key is not None:
-        text = Config(text_values, role, gap, _implied_absent(text_values, text_entry) & absent)
-    elif entry is not None and "text_class" in entry:
-        text = Config({}, role, gap or f"The config.json of the {role} has no text_config.", absent)
+        text = Config(text_values, role, gap, _implied_absent(text_entry))
+    elif text_entry is not None or (gap and entry is not None and "text_config" not in absent):
+        why = gap or f"The config.json of the {role} has no text_config. Pass one that has."
+        text = Config({}, role, why, _implied_absent(text_entry))
+    else:
+        text, text_entry = config, entry
     ropes = None if text_entry is None else tuple(text_entry.get("stretching_ropes", ()))
     return Loaded(config, text, (entry or {}).get("state"), ropes)
+
+
+def _attributes(
+    given: Mapping[str, Any], entry: Entry | None, release: str, gap: str | None
+) -> Values:
+    values = _usable(given) if gap else with_defaults(_usable(given), entry)
+    if is_at_least(release, "0.5.22") and isinstance(kinds := values.get("layer_types"), list):
+        values["layer_types"] = [_NEW_LAYER_TYPES.get(str(kind), kind) for kind in kinds]
+    return values
 
 
 def _usable(given: Mapping[str, Any]) -> Values:
@@ -93,7 +100,7 @@ def _innermost(nested: Values) -> Values:
     return inner if isinstance(inner, dict) else nested
 
 
-def _implied_absent(given: Mapping[str, Any], entry: Entry | None) -> frozenset[str]:
+def _implied_absent(entry: Entry | None) -> frozenset[str]:
     if entry is None:
         return frozenset()
     return _OPT_IN_KEYS.difference(entry.get("defaults", ()), entry.get("derived", ()))

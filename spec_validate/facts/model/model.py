@@ -202,7 +202,7 @@ class Model(Structure):
         env = self.setting("env")
         if env.is_set(_FP4_EXPERTS) and not env.is_set("SGLANG_DSV4_FP4_DEQUANT"):
             return bool(env.get(_FP4_EXPERTS))
-        tensor = expert_dtype(self.checkpoint)
+        tensor = expert_dtype(self.checkpoint.folder)
         if tensor in _IS_FP4_TENSOR:
             return _IS_FP4_TENSOR[tensor]
         if tensor in _UNQUANTIZED_TENSORS and is_at_least(self.release, "1.0.1"):

@@ -132,7 +132,8 @@ class Structure:
         if self.architecture in _MLA_IF_RANKED:
             return self.text.get("kv_lora_rank") is not None
         if any(name in latent for name in self.architectures):
-            return self.architecture != "DeepseekVL2ForCausalLM" or self.text.get("use_mla", True)
+            is_optional = self.architecture == "DeepseekVL2ForCausalLM"
+            return not is_optional or bool(self.text.get("use_mla", True))
         if self.is_deepseek_v4 or not is_at_least(self.release, "1.0.1"):
             return False
         return self.text.get("use_mla") is True

@@ -5,6 +5,8 @@ from __future__ import annotations
 from functools import cache
 from typing import Any
 
+from ...unknown import UNKNOWN
+
 Facts = dict[str, Any]
 
 # Architectures whose model type transformers does not list.
@@ -106,6 +108,7 @@ def _deepseek_v4(shape: Facts, experts: int, index_topk: int, first_ratio: int) 
     return {
         **_dense("DeepseekV4ForCausalLM", 1048576, 129280, 512, sliding_window=128),
         **shape,
+        "v_head_dim": UNKNOWN,
         "compress_ratios": [*ratios, 0],  # the last is the MTP layer's
         "index_topk": index_topk,
         "n_routed_experts": experts,
@@ -128,10 +131,10 @@ def _gpt_oss() -> dict[str, Facts]:
 def _gemmas() -> dict[str, Facts]:
     # The head sizes are SGLang's: it puts those of the full-attention layers first.
     text = {"head_dim": 512, "v_head_dim": 512, "swa_head_dim": 256, "swa_v_head_dim": 256}
-    text |= {"vocab_size": 262144}
+    text |= {"model_type": "gemma4_text", "architectures": None, "vocab_size": 262144}
     models: dict[str, Facts] = {}
     for size in ("E2B", "E4B", "26B-A4B", "31B"):
-        own = {"model_type": "gemma4_text", "enable_moe_block": size == "26B-A4B"}
+        own = {"enable_moe_block": size == "26B-A4B"}
         base = {"dtype": "bfloat16", "quantization_config": None}
         target = {"architectures": ["Gemma4ForConditionalGeneration"], "text_config": text | own}
         assistant = {"architectures": ["Gemma4AssistantForCausalLM"], "text_config": text}
