@@ -121,16 +121,6 @@ def swa_ratio_is_a_fraction(launch: Launch) -> None:
         raise Rejected(ValueError, "--swa-full-tokens-ratio should be in range (0, 1.0].")
 
 
-@rule(
-    "swa-full-tokens-ratio",
-    until="0.5.19",
-    hint="Leave the ratio out, or set --swa-full-tokens-ratio 0.8.",
-)
-def swa_ratio_is_set(launch: Launch) -> None:
-    if launch.given.swa_full_tokens_ratio is None and launch.swa_full_tokens_ratio is None:
-        raise Rejected(TypeError, "'<' not supported between instances of 'int' and 'NoneType'")
-
-
 @rule("swa-prefix-tails", since="0.5.21", hint="Drop --swa-prefix-tails, or give it 0 or more.")
 def swa_prefix_tails_are_not_negative(launch: Launch) -> None:
     if launch.swa_prefix_tails is not None and launch.swa_prefix_tails < 0:
@@ -153,7 +143,6 @@ COMPATIBILITY = Group(
         offload_owns_the_host_pool,
         when=lambda launch: launch.disaggregation_decode_enable_offload_kvcache,
     ),
-    swa_ratio_is_set,
     swa_ratio_is_a_fraction,
     swa_prefix_tails_are_not_negative,
     LMCACHE,

@@ -151,7 +151,8 @@ def emulated_mxfp8_pool_is_not_unified(launch: Launch) -> None:
     if launch.enable_unified_memory and (launch.gpu.is_sm90 or launch.gpu.is_sm120):
         raise Rejected(
             ValueError,
-            f"--kv-cache-dtype mxfp8 on SM{launch.gpu.sm} does not support --enable-unified-memory.",
+            f"--kv-cache-dtype mxfp8 on SM{launch.gpu.sm} does not support "
+            "--enable-unified-memory.",
         )
 
 

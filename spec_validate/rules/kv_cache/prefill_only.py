@@ -121,20 +121,6 @@ def hisparse_is_off(launch: Launch) -> None:
 
 
 @rule(
-    "prefill-only-general-backend",
-    hint="SGLang wants the general backend named too: add --attention-backend fa3, or "
-    "--attention-backend fa4 on Blackwell.",
-)
-def general_backend_is_set(launch: Launch) -> None:
-    if launch.attention_backend is None:
-        raise Rejected(
-            AssertionError,
-            "_handle_prefill_only_disable_kv_cache must run after "
-            "_handle_attention_backend_compatibility() so the prefill backend is resolved.",
-        )
-
-
-@rule(
     "prefill-only-backend",
     hint="Set --attention-backend fa3, or --attention-backend fa4 on Blackwell, or drop "
     "--prefill-only-disable-kv-cache.",
@@ -165,6 +151,4 @@ PREFILL_ONLY_FLAGS = Group(
     hisparse_is_off,
     when=_keeps_no_cache,
 )
-PREFILL_ONLY_BACKEND = Group(
-    general_backend_is_set, prefill_uses_flash_attention, when=_keeps_no_cache
-)
+PREFILL_ONLY_BACKEND = Group(prefill_uses_flash_attention, when=_keeps_no_cache)

@@ -8,7 +8,7 @@ from ..step import Group, Rejected, by_release, resolver, rule
 from .questions import chosen_backends
 from .unified_decode_cp import DECODE_CP
 from .unified_disaggregation import DISAGGREGATION
-from .unified_speculation import EAGLE_HOST_POOLS, SPECULATION
+from .unified_speculation import SPECULATION, eagle_draft_is_not_offloaded
 
 _TWO_BATCH_OVERLAP = by_release(
     {
@@ -193,7 +193,7 @@ UNIFIED_MEMORY = Group(
     there_is_no_host_cache,
     lmcache_is_off,
     linker_is_off,
-    EAGLE_HOST_POOLS,
+    eagle_draft_is_not_offloaded,
     pipeline_stages_keep_a_host_cache,
     pipeline_stages_keep_no_sessions,
     DECODE_CP,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..common import attention_backends
 from ..launch import Launch
 from ..step import Group, Rejected, by_release, rule
-from .questions import backs_up_to_host_pool, chosen_backends, uses_decode_cp
+from .questions import chosen_backends, uses_decode_cp
 
 _EAGLES = ("EAGLE", "EAGLE3")
 _ALGORITHMS = by_release({"0.5.19": ("DSPARK",), "0.5.22": ("DSPARK", "DFLASH", *_EAGLES)})
@@ -47,7 +47,6 @@ _MLA_BACKENDS = by_release(
 _DSPARK_BACKENDS = by_release(
     {"0.5.22": _MLA_BACKENDS["0.5.22"], "0.5.23": _MLA_BACKENDS["0.5.23"] | {"fa4"}}
 )
-_CHAIN_HINT = "Set --speculative-eagle-topk 1, or drop --enable-unified-memory."
 _BACKEND_HINT = (
     "Set --attention-backend triton or another backend that the message allows, or drop "
     "--enable-unified-memory."
@@ -68,22 +67,12 @@ def algorithm_is_audited(launch: Launch) -> None:
         raise Rejected(AssertionError, _WRONG_ALGORITHM[launch.release].format(algorithm))
 
 
-@rule("unified-memory-topk", until="0.5.21", hint=_CHAIN_HINT)
-def dspark_drafts_a_chain(launch: Launch) -> None:
-    if launch.speculative_algorithm == "DSPARK" and (topk := launch.speculative_eagle_topk) not in (
-        None,
-        1,
-    ):
-        raise Rejected(
-            AssertionError,
-            "--enable-unified-memory + DSPARK supports a linear draft chain only "
-            "(--speculative-eagle-topk in {None, 1}); tree verify is not audited for the "
-            f"unified pool. Got --speculative-eagle-topk={topk!r}.",
-        )
-
-
-@rule("unified-memory-topk", since="0.5.22", hint=_CHAIN_HINT)
-def every_algorithm_drafts_a_chain(launch: Launch) -> None:
+@rule(
+    "unified-memory-topk",
+    since="0.5.22",
+    hint="Set --speculative-eagle-topk 1, or drop --enable-unified-memory.",
+)
+def draft_is_a_chain(launch: Launch) -> None:
     if (topk := launch.speculative_eagle_topk) not in (None, 1):
         raise Rejected(
             AssertionError,
@@ -172,22 +161,8 @@ def block_drafts_verify_on_an_audited_backend(launch: Launch) -> None:
 
 
 @rule(
-    "unified-memory-eagle-retraction",
-    hint="Set --disaggregation-decode-retraction-backup cpu_tensor, or drop "
-    "--enable-unified-memory.",
-)
-def eagle_draft_needs_no_host_backup(launch: Launch) -> None:
-    if backs_up_to_host_pool(launch) and _is_eagle(launch):
-        raise Rejected(
-            AssertionError,
-            "--enable-unified-memory + EAGLE/EAGLE3 does not support "
-            "--disaggregation-decode-retraction-backup=host_pool: the backup builds the draft's "
-            "host pool off the draft's own device pool, which a fused EAGLE draft does not have.",
-        )
-
-
-@rule(
     "unified-memory-eagle-hicache",
+    since="0.5.22",
     hint="Drop --enable-hierarchical-cache or --enable-unified-memory.",
 )
 def eagle_draft_is_not_offloaded(launch: Launch) -> None:
@@ -203,8 +178,7 @@ def eagle_draft_is_not_offloaded(launch: Launch) -> None:
 
 SPECULATION = Group(
     algorithm_is_audited,
-    dspark_drafts_a_chain,
-    every_algorithm_drafts_a_chain,
+    draft_is_a_chain,
     eagle_target_is_a_hybrid,
     dspark_verifies_on_a_first_audited_backend,
     Group(
@@ -214,7 +188,4 @@ SPECULATION = Group(
         since="0.5.22",
         until="0.5.23",
     ),
-)
-EAGLE_HOST_POOLS = Group(
-    eagle_draft_needs_no_host_backup, eagle_draft_is_not_offloaded, since="0.5.22"
 )
