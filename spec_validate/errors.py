@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 
@@ -15,7 +16,7 @@ class InputProblem(NamedTuple):
     """Found while reading the input. `kind` is the exception type, or None for advice."""
 
     rule: str
-    kind: type[Exception] | None
+    kind: Callable[[str], Exception] | None
     message: str
     flags: tuple[str, ...] = ()
     hint: str = ""

@@ -38,3 +38,15 @@ class UnknownWord(str):
     """A word or variable whose text only the shell knows, such as `$TP`. It prints as written."""
 
     __slots__ = ()
+
+
+class UnquotedWord(UnknownWord):
+    """The shell may split it: after a list's first value, it may hold further flags."""
+
+    __slots__ = ()
+
+
+class UnknownList(UnknownWord):
+    """Any number of words, such as `"$@"`: wherever it stands, it may hold further flags."""
+
+    __slots__ = ()

@@ -2,57 +2,135 @@
 
 from __future__ import annotations
 
-import os
 import re
-import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..unknown import UnknownWord
+from ..errors import InputProblem, UsageError
+from ..shell.launcher import Prefix, find_launcher, is_assignment
+from ..tables import is_at_least
+from ..unknown import UnknownList, UnknownWord, UnquotedWord
+from . import dynamo
 
-_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_PLAIN = re.compile(r"[A-Za-z0-9_@%+=:,./ \t-]*")
+_DRY_RUN_SINCE = "1.0.1"
+# `sglang serve` hands image and video models to another server, which has other flags.
+_DIFFUSION_FLAG = re.compile(
+    r"--(?:num-gpus|(?:ulysses|ring|sp)-degree|enable-cfg-parallel|pipeline-class-name"
+    r"|pin-cpu-memory|(?:dit|vae|text-encoder|image-encoder)-[\w-]+)(?:=|$)"
+)
+_NAMES_A_MODEL = re.compile(r"(?i)model|path|ckpt|checkpoint|repo|/|^\$\{?\d")
+
+Placed = tuple[int, str]  # a word, and the index of the command's word that it comes from
 
 
 class Command(NamedTuple):
     env: dict[str, str]
     words: tuple[str, ...]
+    places: tuple[int, ...] = ()
+    is_dynamo: bool = False
+    problems: tuple[InputProblem, ...] = ()  # what the launcher refuses before parsing
 
 
-def split_command(text: str) -> list[str]:
-    return shlex.split(text.replace("\\\n", ""), comments=True)
+def split_command(text: str) -> tuple[list[str], tuple[InputProblem, ...]]:
+    """The words that a shell would run, and what it would choke on."""
+    flat = text.replace("\\\n", "").strip(" \t\n")
+    if _PLAIN.fullmatch(flat) and "..." not in flat:
+        return flat.split(), ()
+    from ..shell.one_command import read_one_command  # plain commands don't pay for the import
+
+    words, messages = read_one_command(text)
+    hint = "Correct the command's text; SGLang would not receive it as it was meant."
+    return words, tuple(InputProblem("shell-syntax", UsageError, m, (), hint) for m in messages)
 
 
 def launcher_end(words: Sequence[str]) -> int:
     """The index of the first word that belongs to SGLang."""
-    for index, word in enumerate(words):
-        if word.startswith("--"):
-            break
-        if word.endswith(("sglang.launch_server", "sglang/launch_server.py")):
-            return index + 1
-        if word == "serve" and index and os.path.basename(words[index - 1]) == "sglang":
-            return index + 1
-    return next((i for i, word in enumerate(words) if not _ASSIGNMENT.match(word)), len(words))
+    first = next((i for i, word in enumerate(words) if not is_assignment(word)), len(words))
+    if first == len(words) or words[first].startswith("--"):
+        return first
+    return find_launcher(words) or first
 
 
-def read_command(words: Sequence[str]) -> Command:
+def read_command(words: Sequence[str], release: str | None = None) -> Command:
     start = launcher_end(words)
-    env = {}
-    for word in words[:start]:
-        if _ASSIGNMENT.match(word):
-            name, _, value = word.partition("=")
-            env[name] = UnknownWord(value) if isinstance(word, UnknownWord) else value
-    own = list(words[start:])
-    if start and words[start - 1] == "serve":
-        own = _without_serve_options(own)
-        if own and not own[0].startswith("-"):
-            own.insert(0, "--model-path")
-    return Command(env, tuple(own))
+    if start == 0:
+        return Command({}, tuple(words))
+    own = list(enumerate(words))[start:]
+    is_dynamo, problems = words[start - 1].endswith("dynamo.sglang"), []
+    if is_dynamo:
+        own = _after_dynamo(own)
+    elif words[start - 1] == "serve":
+        own, problems = _after_serve(own, release)
+    places, arguments = tuple(index for index, _ in own), tuple(word for _, word in own)
+    return Command(_environment(words[:start]), arguments, places, is_dynamo, tuple(problems))
 
 
-def _without_serve_options(words: list[str]) -> list[str]:
-    """`sglang serve` takes these for itself."""
-    return [
-        word
-        for before, word in zip(["", *words], words, strict=False)
-        if "--model-type" not in (before, word.partition("=")[0])
-    ]
+def _environment(words: Sequence[str]) -> dict[str, str]:
+    prefix = Prefix(words)
+    env: dict[str, str] = {name: UnknownWord(f"${name}") for name in sorted(prefix.passed)}
+    for name, (index, value) in prefix.assigned.items():
+        env[name] = UnknownWord(value) if isinstance(words[index], UnknownWord) else value
+    return env
+
+
+def _after_dynamo(own: list[Placed]) -> list[Placed]:
+    if any(word in dynamo.NOT_LANGUAGE_MODELS for _, word in own):
+        return [(own[0][0], UnknownList("..."))]
+    hidden = [i for i, word in own if word.partition("=")[0] in dynamo.HIDES_FLAGS]
+    own = [(i, new) for i, word in own for new in dynamo.TRANSLATED.get(word, (word,))]
+    return own + [(index, UnknownList("...")) for index in hidden[:1]]
+
+
+def _after_serve(own: list[Placed], release: str | None) -> tuple[list[Placed], list[InputProblem]]:
+    """`sglang serve` chooses a server, and takes the model as its first word too."""
+    if release is None or is_at_least(release, _DRY_RUN_SINCE):
+        own = [placed for placed in own if placed[1] != "--dry-run"]
+    rest, server = _without_model_type(own)
+    if not server:
+        missing = "a value" if server is None else "a non-empty value"
+        message = f"Error: --model-type requires {missing}."
+        hint = "Write --model-type llm, or leave it out."
+        return rest, [InputProblem("invalid-value", ValueError, message, ("--model-type",), hint)]
+    if _is_other_server(server, rest):
+        return [(own[0][0], UnknownList("..."))], []
+    if rest and _is_model(rest[0][1]):
+        rest.insert(0, (rest[0][0], "--model-path"))
+    return rest, _missing_model([word for _, word in rest])
+
+
+def _without_model_type(own: list[Placed]) -> tuple[list[Placed], str | None]:
+    server: str | None = "auto"
+    rest, remaining = [], iter(own)
+    for index, word in remaining:
+        if word == "--model-type":
+            server = next((value for _, value in remaining), None)
+        elif word.startswith("--model-type="):
+            server = type(word)(word.partition("=")[2])
+        else:
+            rest.append((index, word))
+    return rest, server
+
+
+def _is_other_server(server: str, own: list[Placed]) -> bool:
+    if server == "auto" or isinstance(server, UnknownWord):
+        return any(_DIFFUSION_FLAG.match(word) for _, word in own)
+    return server != "llm"
+
+
+def _is_model(word: str) -> bool:
+    """`$MODEL` is the model, but `$ARGS` may be anything."""
+    if word.startswith("-") or isinstance(word, UnknownList):
+        return False
+    return not isinstance(word, UnquotedWord) or _NAMES_A_MODEL.search(word) is not None
+
+
+def _missing_model(words: list[str]) -> list[InputProblem]:
+    """It looks before --config is read, and knows no abbreviations."""
+    for word in words:
+        is_model = word.partition("=")[0] in ("--model-path", "--model", "-h", "--help")
+        if is_model or isinstance(word, UnknownWord):
+            return []
+    message = "Error: --model-path is required. Please provide the path to the model."
+    hint = "`sglang serve` needs the model on its command line, even with --config."
+    return [InputProblem("missing-flag", Exception, message, ("--model-path",), hint)]

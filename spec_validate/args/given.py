@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import json
 import os
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from ..errors import InputProblem
 from ..redaction import secrets_in_mapping, secrets_in_words
+from ..shell.launcher import find_launcher
 from ..tables import ALL_FIELDS, table
 from ..unknown import UNKNOWN, UnknownWord
+from . import dynamo
 from .command import read_command, split_command
 from .config_file import parse_with_config
 from .keywords import read_keywords
 from .options import Option, flag_of, options_of
-from .parser import parse_words
 from .reading import Extensions, Reading
 
 
@@ -24,14 +27,22 @@ class Given(NamedTuple):
     keywords: Mapping[str, Any]
     command: tuple[str, ...] | None = None
     from_object: bool = False
+    problems: tuple[InputProblem, ...] = ()  # with the command's text
 
     def read(self, release: str, extensions: Extensions, files: Mapping[str, str]) -> Reading:
         if self.command is None:
             return read_keywords(self.keywords, release, extensions, from_object=self.from_object)
-        words = read_command(self.command).words
-        if "--config" in words:
-            return parse_with_config(words, release, extensions, files)
-        return parse_words(words, release, extensions)
+        command = read_command(self.command, release)
+        if command.is_dynamo:
+            own = Extensions.of(dynamo.own_flags(command.words), dynamo.CHOICES)
+            extensions = Extensions(
+                own.fields | extensions.fields, own.choices + extensions.choices
+            )
+        reading = parse_with_config(command.words, release, extensions, files)
+        if command.problems:
+            reading.problems = [p for p in reading.problems if p.rule != "missing-flag"]
+        reading.problems[:0] = [*self.problems, *command.problems]
+        return reading
 
     def env(self) -> dict[str, str]:
         return read_command(self.command).env if self.command else {}
@@ -76,11 +87,12 @@ def attributes_of(source: object, prefix: str = "") -> dict[str, Any]:
 
 def given_of(source: object) -> Given:
     if isinstance(source, str):
-        return Given({}, tuple(split_command(source)))
+        words, problems = split_command(source)
+        return Given({}, tuple(words), problems=problems)
     if isinstance(source, Mapping):
         return Given({name: copied(value) for name, value in source.items()})
     if isinstance(source, (list, tuple)) and not hasattr(source, "_fields"):
-        return Given({}, tuple(map(_word, source)))
+        return _given_words(tuple(map(_word, source)))
     keywords = attributes_of(source)
     if not keywords and not hasattr(source, "model_path") and type(source).__name__ != "Namespace":
         raise TypeError(
@@ -88,6 +100,14 @@ def given_of(source: object) -> Given:
             f"names, a list of words or a command string; got {type(source).__name__}."
         )
     return Given(keywords, from_object=True)
+
+
+def _given_words(words: tuple[str, ...]) -> Given:
+    """In `["bash", "-c", "sglang serve ..."]`, the launch is a command string."""
+    is_wrapped = words and not words[0].startswith("-") and find_launcher(words) is None
+    if is_wrapped and any(find_launcher(word.split()) for word in words):
+        return given_of(shlex.join(words))
+    return Given({}, words)
 
 
 def _word(word: object) -> str:

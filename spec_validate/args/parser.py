@@ -9,7 +9,7 @@ from typing import Any
 
 from ..errors import InputProblem, UsageError
 from ..tables import ALL_FIELDS
-from ..unknown import MissingFact, UnknownWord
+from ..unknown import MissingFact, UnknownList, UnknownWord, UnquotedWord
 from .options import Option, options_of
 from .reading import AFTER_BAD_FLAG, Extensions, Reading
 from .scanner import Use, scan
@@ -39,6 +39,7 @@ class _Parser:
         strays: list[Use] = []
         is_open = False
         for use in uses:
+            is_open = is_open or _may_hold_flags(use)
             if use.option:
                 self._apply(use, use.option)
             elif use.is_extra:
@@ -171,6 +172,15 @@ class _Parser:
             hints.append("A word stands where no flag takes it; a switch takes no value.")
         self._refuse("unknown-flag", f"unrecognized arguments: {text}", flags, " ".join(hints))
         self._doubt(intended_flag(flag, self.release) for flag in flags[:20])
+
+
+def _may_hold_flags(use: Use) -> bool:
+    """An unknown word that stands among a flag's values may be further flags."""
+    needed = use.attached or (use.option is not None and use.option.nargs in (None, "+"))
+    return any(
+        isinstance(word, UnknownList) or (isinstance(word, UnquotedWord) and index >= needed)
+        for index, word in enumerate(use.values)
+    )
 
 
 def _lora_path(word: str) -> Any:

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from ..args.command import read_command
+from ..args.config_file import OffKey
 from ..args.edits import Edit, edited_command
 from ..args.given import Given, words_for
 from ..args.options import field_named, flag_of, options_of
@@ -52,7 +53,8 @@ class Attempt:
                 for name, value in keywords
                 if value is not None and (value is not False or self._is_toggle(name))
             }
-        uses = scan(read_command(self.given.command).words, self.release)
+        words = read_command(self.given.command).words
+        uses = scan([word for word in words if not isinstance(word, OffKey)], self.release)
         return {
             use.option.flags[0] if use.option else use.flag: tuple(use.values)
             for use in uses

@@ -2,12 +2,56 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
 
 from ..facts.release import ReleaseChoice
+from ..shell.scope import Variable
+from ..shell.words import Word
+from ..text.yaml_tree import Node
+
+
+class Layer(NamedTuple):
+    """The mapping at `path` under `root`, which may not be written yet."""
+
+    root: Node
+    path: tuple[str, ...] = ()
+    zip_index: int | None = None  # its lists hold one value for each variant
+    takes_new_keys: bool = True
+
+    @property
+    def mapping(self) -> Node | None:
+        node = self.root.get(*self.path) if self.path else self.root
+        return node if node and node.kind == "map" else None
+
+
+class Table(NamedTuple):
+    """Flags or variables kept as YAML keys. Earlier layers override later ones."""
+
+    form: Literal["recipe", "config", "variables"]
+    layers: tuple[Layer, ...]
+
+
+Site = Word | str | None  # where a word is written: as itself, under a table's key, or not at all
+
+
+class Origin:
+    """Where a launch is written, for editing it."""
+
+    def __init__(self) -> None:
+        self.sites: list[Site] = []
+        self.command: tuple[Word, ...] = ()  # up to and including the launcher
+        self.flags: Table | None = None
+        self.variables: Mapping[str, Variable] = {}
+        self.variable_table: Table | None = None
+        self.variable_list: tuple[Node, str] | None = None  # a container, and its key for them
+        self.first_token: Word | None = None  # of the shell command, before any expansion
+        self.container: Word | None = None  # the `run` of `docker run`
 
 
 class FoundLaunch(NamedTuple):
+    """`words` are SGLang's own. A `--config` file that could be read is merged into them."""
+
     line: int
     label: str
     words: tuple[str, ...]
@@ -19,6 +63,10 @@ class FoundLaunch(NamedTuple):
     extra_flags: tuple[str, ...]
     extra_choices: dict[str, list[str]]
     files: dict[str, str]
+    origin: Origin
+
+    def __repr__(self) -> str:
+        return f"<FoundLaunch at line {self.line}>"  # its words and variables hold secrets
 
 
 class Source(NamedTuple):
@@ -26,3 +74,7 @@ class Source(NamedTuple):
     encoding: str
     launches: tuple[FoundLaunch, ...]
     problems: tuple[tuple[int, str], ...]
+    name: str
+
+    def __repr__(self) -> str:
+        return f"<Source {self.name!r} with {len(self.launches)} launches>"

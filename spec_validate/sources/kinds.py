@@ -8,7 +8,7 @@ from typing import Literal
 
 Kind = Literal["shell", "yaml", "markdown"]
 _SUFFIXES: dict[str, Kind] = {
-    ".sh": "shell", ".bash": "shell", ".zsh": "shell", ".sbatch": "shell", ".slurm": "shell",
+    ".sh": "shell", ".bash": "shell", ".sbatch": "shell", ".slurm": "shell",
     ".yaml": "yaml", ".yml": "yaml", ".md": "markdown", ".mdx": "markdown", ".markdown": "markdown",
 }  # fmt: skip
 _FIRST_STATEMENT = re.compile(r"^[ \t]*([^#\s].*)", re.MULTILINE)

@@ -1,0 +1,1 @@
+"""Follows shell scripts far enough to see their launches. Nothing is ever executed."""

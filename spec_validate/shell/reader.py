@@ -1,0 +1,240 @@
+"""Finds the launches in a script, through wrappers, `bash -c` and here-documents."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ..text import limits
+from ..text.limits import Budget, require_within
+from ..text.traced import EMPTY, Text, joined
+from . import builtins
+from .flow import Flow, Status
+from .launcher import Prefix, find_launcher, program
+from .parser import Parser
+from .scope import Scope, Variable, exported, forget, unknown_items, unknown_value
+from .syntax import MENTION, Flaw, Simple, Unparsable
+from .words import Word
+
+_SHELLS = frozenset({"bash", "sh", "zsh", "dash", "ash"})
+_RUNNERS = _SHELLS | {"ssh", "su", "sbatch", "srun", "tmux", "screen", "pdsh", "docker", "watch"}
+_ONLY_MENTIONS = frozenset({
+    "echo", "printf", "grep", "egrep", "rg", "pgrep", "pkill", "killall", "awk", "sed", "which",
+    "man", "git", "pip", "logger", "trap", "alias", ":",
+})  # fmt: skip
+_JUMPS = {"return": "return", "break": "break", "continue": "break", "exit": "exit"}
+_WITH_FLAGS = re.compile(rf"(?:{MENTION.pattern})[\s\\]+(?:\S+[\s\\]+)?--")
+_SCRIPT_OPTION = re.compile(r"--(?:wrap|command)=")
+_COMMAND_OPTION = re.compile(r"-[a-z]*c[a-z]*")
+
+
+class Sighting(NamedTuple):
+    """A simple command, its leading assignments included, and what surrounds it."""
+
+    words: tuple[Word, ...]
+    env: Scope
+    flaws: tuple[Flaw, ...]
+    wrappers: tuple[str, ...]  # the words before it, with those of the commands around it
+    sees_local_files: bool
+    container: Word | None  # the `run` of its own `docker run`
+    first_token: Word | None = None
+
+
+class ScriptReader(Flow):
+    def __init__(self, budget: Budget, home: str | None = None) -> None:
+        super().__init__(budget, home)
+        self.launches: list[Sighting] = []
+        self.others: list[Sighting] = []  # the first command with flags but no launcher
+        self.flaws: list[Flaw] = []
+        self.written: set[str] = set()  # names of the files that the script writes
+        self._wrappers: tuple[str, ...] = ()
+        self._is_local = True
+        self._stored: dict[int, tuple[Text | tuple[Word, ...], Scope]] = {}
+
+    def read(self, text: Text) -> None:
+        """A whole script, and then the launches that it holds but is not seen to run."""
+        self.is_reachable = True
+        self._run_text(text)
+        forget(self.scope, self.scope)
+        while self.uncalled:
+            with self.aside(self.copy()):
+                self.call(next(iter(self.uncalled.values())), None, {})
+        self._read_stored()
+
+    def _read_stored(self) -> None:
+        stored, self._stored = self._stored, {}
+        seen = {start for found in self.launches for w in found.words for start in w.text.starts}
+        for offset, (value, scope) in stored.items():
+            if offset in seen:
+                continue
+            rest = unknown_items("@", value)
+            with self.aside(scope):
+                if isinstance(value, Text):
+                    self._run_text(joined([value, value[-1:].saying(" "), rest[0].text]))
+                else:
+                    self.run_words((*value, *rest))
+
+    def _run_text(self, text: Text) -> None:
+        parser = Parser(text, self.budget)
+        try:
+            self.run_all(parser.script())
+        except Unparsable as error:
+            if parser.is_launch_ahead() or not self.launches:
+                self.flaws.append(error.flaw)
+
+    @contextlib.contextmanager
+    def trial(self) -> Iterator[None]:
+        launches, others = len(self.launches), len(self.others)
+        yield
+        del self.launches[launches:], self.others[others:]
+
+    def run_simple(self, command: Simple) -> Status:
+        expander, tokens = self.expander(), command.tokens
+        count = next(
+            (i for i, t in enumerate(tokens) if not builtins.assignment_in(t)), len(tokens)
+        )
+        if count == len(tokens):
+            self._assign(command)
+            return None
+        if tokens[count].raw.chars in builtins.DECLARATIONS:
+            [builtin] = expander.words(tokens[count])
+            builtins.declare(builtin, tokens[count + 1 :], expander, self.shadowed)
+            self._note_stored(command)
+            return True
+        words = [word for token in tokens[count:] for word in expander.words(token)]
+        pairs = [builtins.assigned_word(token, expander) for token in tokens[:count]]
+        return self._dispatch(command, words, dict(filter(None, pairs))) if words else None
+
+    def _assign(self, command: Simple) -> None:
+        for token in command.tokens:
+            self.scope.update(filter(None, [builtins.assigned_word(token, self.expander())]))
+        self._note_stored(command)
+
+    def _note_stored(self, command: Simple) -> None:
+        """A launch kept in a variable may be run in a way that we cannot follow."""
+        for match in filter(None, map(builtins.assignment_in, command.tokens)):
+            value = self.scope.get(match[1], Variable(None)).value
+            text = _sentence(value) if isinstance(value, tuple) else value
+            if value and text and (found := _WITH_FLAGS.search(text.chars)):
+                self._stored[text.starts[found.start()]] = (value, self.copy())
+
+    def _dispatch(self, command: Simple, words: list[Word], assigned: Scope) -> Status:
+        name = words[0].text.chars
+        if name in self.functions:
+            variables = {n: variable._replace(is_exported=True) for n, variable in assigned.items()}
+            self.call(self.functions[name], words[1:], variables)
+        elif name in ("[", "test"):
+            return self.test(words[1:-1] if name == "[" else words[1:], command.tokens)
+        elif name in _JUMPS:
+            self.jump(_JUMPS[name])
+        elif name == "eval":
+            self._eval(words[1:], assigned)
+        else:
+            builtins.change_variables(words, self.scope)
+            self._note_files(command, words)
+            leading = [variable.word for variable in assigned.values() if variable.word]
+            if name not in _ONLY_MENTIONS:
+                self.run_words([*leading, *words], command)
+        return {"true": True, ":": True, "false": False}.get(name)
+
+    def _eval(self, words: list[Word], assigned: Scope) -> None:
+        text = _sentence([*(v.word for v in assigned.values() if v.word), *words])
+        if not text[: max(0, text.chars.find("="))].is_known and not MENTION.search(text.chars):
+            forget(self.scope, self.scope)
+        self.budget.expand(len(text))
+        with self.nested():
+            self._run_text(text)
+
+    def _note_files(self, command: Simple, words: list[Word]) -> None:
+        if words[0].text.chars in ("cd", "pushd") and "dirname" not in _sentence(words).as_written:
+            self._is_local = False
+        if command.output:
+            self.written.add(program(self.expander().string(command.output.parts).chars))
+
+    def run_words(self, words: Sequence[Word], command: Simple | None = None) -> None:
+        """A program and its arguments, from a script or a container's command."""
+        chars = [word.text.chars for word in words]
+        flaws = tuple(command.flaws) if command else ()
+        end = find_launcher(chars)
+        if end is None:
+            self._run_inner_scripts(words, command)
+            if not self.others and any(word.startswith("--") for word in chars):
+                self.others.append(self._sighting(words, 0, flaws))
+        elif _is_launch(chars, end):
+            first = Word(command.tokens[0].raw, command.tokens[0].raw) if command else None
+            self.launches.append(self._sighting(words, end, flaws)._replace(first_token=first))
+            require_within(len(self.launches), limits.LAUNCHES, "launches in a file")
+
+    def _sighting(self, words: Sequence[Word], end: int, flaws: tuple[Flaw, ...]) -> Sighting:
+        before = [word.text.chars for word in words[:end]]
+        prefix = Prefix(before)
+        container = None if prefix.container is None else words[prefix.container]
+        is_local = self._is_local and not prefix.is_elsewhere
+        env, wrappers = self._environment(words, prefix), (*self._wrappers, *before)
+        return Sighting(tuple(words), env, flaws, wrappers, is_local, container)
+
+    def _environment(self, words: Sequence[Word], prefix: Prefix) -> Scope:
+        self.budget.step(len(self.scope) // 20)
+        outer = exported(self.scope)
+        env = {n: v for n, v in outer.items() if prefix.inherits and n not in prefix.unset}
+        for name in sorted(prefix.passed):
+            env[name] = outer.get(name) or Variable(unknown_value(name, words[0].text), True)
+        for name, (index, value) in prefix.assigned.items():
+            word, has_option = (
+                words[index],
+                index and words[index - 1].text.chars in ("-e", "--env"),
+            )
+            if word.text.chars != f"{name}={value}":
+                env[name] = Variable(word.text.saying(value), True)
+                continue
+            statement = tuple(words[index - bool(has_option) : index + 1])
+            env[name] = Variable(word.text[len(name) + 1 :], True, word, statement)
+        return env
+
+    def _run_inner_scripts(self, words: Sequence[Word], command: Simple | None) -> None:
+        names = [program(word.text.chars) for word in words]
+        has_runner = not _RUNNERS.isdisjoint(names)
+        for index, word in enumerate(words):
+            chars = word.text.chars
+            is_script = has_runner or ("--model" in chars and _WITH_FLAGS.search(chars))
+            if is_script and MENTION.search(chars) and len(chars.split(None, 1)) > 1:
+                option = _SCRIPT_OPTION.match(chars)
+                is_shell = index and _COMMAND_OPTION.fullmatch(names[index - 1])
+                script = word.text[option.end() if option else 0 :]
+                self._run_inner(script, words[:index], words[index + 2 :] if is_shell else None)
+        if command and command.input:
+            body = self.expander().string(command.input)
+            target = command.output.raw.chars.strip("\"'") if command.output else ""
+            is_saved = target.endswith((".sh", ".sbatch", ".slurm")) or body.chars.startswith("#!")
+            if (has_runner or is_saved) and MENTION.search(body.chars):
+                self._run_inner(body, words, None)
+
+    def _run_inner(
+        self, script: Text, before: Sequence[Word], arguments: Sequence[Word] | None
+    ) -> None:
+        outside = self._sighting(before, len(before), ())
+        scope = outside.env | ({} if arguments is None else {"@": Variable(tuple(arguments))})
+        saved = self._wrappers, self._is_local
+        self._wrappers, self._is_local = outside.wrappers, outside.sees_local_files
+        with self.aside(scope):
+            self._run_text(script)
+        self._wrappers, self._is_local = saved
+
+
+def _sentence(words: Sequence[Word]) -> Text:
+    texts = [text for word in words for text in (word.text[:1].saying(" "), word.text)]
+    return joined(texts[1:]) if texts else EMPTY
+
+
+def _is_launch(words: Sequence[str], end: int) -> bool:
+    """Not a mention in a search, a log line or a request for help."""
+    if any(program(word) in _ONLY_MENTIONS - {":"} or word.endswith(":") for word in words[:end]):
+        return False
+    if "--help" in words[end:] or "-h" in words[end:]:
+        return False
+    launcher, before = words[end - 1], words[end - 2] if end > 1 else ""
+    if launcher.endswith(".py"):
+        return any("python" in word or not word.isascii() for word in words[: end - 1])
+    return launcher.startswith(("serve", "-m")) or before[1:] in ("m", "um", "-module")

@@ -1,0 +1,80 @@
+"""Launches in Markdown code blocks."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from ..shell.launcher import find_launcher
+from ..shell.reader import ScriptReader, Sighting
+from ..shell.syntax import MENTION
+from ..shell.tidying import without_prompts
+from ..text.limits import LimitError, SourceError
+from ..text.traced import Text, joined
+from .collector import Collector
+from .manifests import may_hold_launch, read_manifests
+from .scripts import Surroundings, collect
+
+_LINE = re.compile(r".*\n|.+")
+_OPENING = re.compile(r"((?:[ \t>]|[-*+] |\d{1,3}[.)] )*)(`{3,}(?!.*`)|~{3,})[ \t{.]*([\w-]*)")
+_INDENTED_COMMAND = re.compile(
+    r"(?: {4}|\t)\s*(?:\$ |[A-Z_]+=|export |python|sglang serve|docker )"
+)
+_SHELLS = frozenset({
+    "", "bash", "sh", "shell", "zsh", "console", "shell-session", "shellscript", "sbatch", "slurm",
+    "text", "plaintext", "txt", "terminal", "shell-script", "commandline",
+})  # fmt: skip
+_COMMAND = re.compile(r"\s*(?:[A-Z_]+=\S* +)*(?:python[\d.]* +-m|sglang serve|docker run) ")
+
+
+def read_markdown(text: Text, collector: Collector) -> None:
+    """Blocks are often alternatives, so what one sets is unknown in the next."""
+    reader = ScriptReader(collector.budget)
+    for language, block in _blocks(text):
+        if language in ("yaml", "yml"):
+            _read_yaml(block, collector)
+        elif language in _SHELLS or _COMMAND.match(block.chars):  # some are labelled python
+            reader.read(without_prompts(block))
+            if not MENTION.search(block.chars):
+                reader.flaws = []
+            reader.launches = list(filter(_has_arguments, reader.launches))
+            collect(reader, Surroundings(), collector)
+
+
+def _read_yaml(block: Text, collector: Collector) -> None:
+    try:
+        if may_hold_launch(block.chars):
+            read_manifests(block, collector)
+    except SourceError as error:
+        if isinstance(error, LimitError):
+            raise
+        if MENTION.search(block.chars) or "sglang_config" in block.chars:
+            collector.problems.add((error.line or collector.lines.at(block.start), str(error)))
+
+
+def _blocks(text: Text) -> Iterator[tuple[str, Text]]:
+    lines, after_blank = _LINE.finditer(text.chars), True
+    for line in lines:
+        if opening := _OPENING.match(line[0]):
+            yield opening[3].lower(), joined(_fenced(text, lines, opening[1], opening[2]))
+        elif after_blank and _INDENTED_COMMAND.match(line[0]):
+            end = line.end()
+            while (following := next(lines, None)) and following[0].startswith(("    ", "\t")):
+                end = following.end()
+            yield "", text[line.start() : end]
+            continue
+        after_blank = not line[0].strip()
+
+
+def _fenced(text: Text, lines: Iterator[re.Match[str]], margin: str, fence: str) -> Iterator[Text]:
+    blanks = " \t>" if ">" in margin else " \t"
+    for line in lines:
+        content = line[0].lstrip(blanks)
+        if content.startswith(fence) and not content.strip().strip(fence[0]):
+            return
+        yield text[line.start() + min(len(margin), len(line[0]) - len(content)) : line.end()]
+
+
+def _has_arguments(sighting: Sighting) -> bool:
+    """Documentation shows the bare launcher just to name it."""
+    return find_launcher([word.text.chars for word in sighting.words]) != len(sighting.words)
