@@ -57,7 +57,8 @@ def read_command(words: Sequence[str], release: str | None = None) -> Command:
     if start == 0:
         return Command({}, tuple(words))
     own = list(enumerate(words))[start:]
-    is_dynamo, problems = words[start - 1].endswith("dynamo.sglang"), []
+    is_dynamo = words[start - 1].endswith("dynamo.sglang")
+    problems: list[InputProblem] = []
     if is_dynamo:
         own = _after_dynamo(own)
     elif words[start - 1] == "serve":

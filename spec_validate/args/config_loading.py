@@ -84,16 +84,20 @@ def _settings(text: str, path: str) -> tuple[tuple[str, ...], ...]:
         raise Refused(error, "Write one `flag-name: value` on each line.")
     for key in config:
         if not isinstance(key, str):
-            message = f"'{_type_name(key)}' object has no attribute 'replace'"
-            raise Refused(AttributeError(message), "Every key must be a flag's name.")
+            raise Refused(_key_error(key), "Every key must be a flag's name.")
     try:
         return tuple(tuple(setting_words(key, value)) for key, value in config.items())
     except (TypeError, ValueError) as error:
         raise Refused(error, "A nested value must be plain JSON: put dates in quotes.") from None
 
 
-def _type_name(value: object) -> str:
-    return f"{type(value).__module__}.{type(value).__name__}".removeprefix("builtins.")
+def _key_error(key: object) -> Exception:
+    """SGLang replaces the dashes of a key, whatever its type."""
+    if isinstance(key, bytes):
+        return TypeError("a bytes-like object is required, not 'str'")
+    if hasattr(key, "year"):
+        return TypeError("'str' object cannot be interpreted as an integer")
+    return AttributeError(f"'{type(key).__name__}' object has no attribute 'replace'")
 
 
 def _loaded(text: str, path: str) -> Any:

@@ -65,9 +65,9 @@ def edited_command(command: Sequence[str], edits: Iterable[Edit], release: str) 
             continue
         prefix = f"{edit.name}="
         assignment = [prefix + value for value in edit.values]
-        launcher = [
-            new for old in launcher for new in (assignment if old.startswith(prefix) else [old])
-        ]
+        for index in reversed([i for i, old in enumerate(launcher) if old.startswith(prefix)]):
+            takes_option = not assignment and index > 0 and launcher[index - 1] in ("-e", "--env")
+            launcher[index - takes_option : index + 1] = assignment
     return (*launcher, *words)
 
 

@@ -10,6 +10,8 @@ from ..shell.scope import Variable
 from ..shell.words import Word
 from ..text.yaml_tree import Node
 
+Form = Literal["recipe", "config", "variables"]
+
 
 class Layer(NamedTuple):
     """The mapping at `path` under `root`, which may not be written yet."""
@@ -28,7 +30,7 @@ class Layer(NamedTuple):
 class Table(NamedTuple):
     """Flags or variables kept as YAML keys. Earlier layers override later ones."""
 
-    form: Literal["recipe", "config", "variables"]
+    form: Form
     layers: tuple[Layer, ...]
 
 

@@ -25,6 +25,7 @@ def kind_named(name: str) -> Kind | None:
 def kind_of(name: str, text: str) -> Kind:
     if kind := kind_named(name):
         return kind
+    text = text.replace("\r", "\n")
     if text.startswith("#!"):
         return "shell"
     if _FENCE.search(text):

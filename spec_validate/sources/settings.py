@@ -28,7 +28,8 @@ _VLLM_KEYS = frozenset({
 @cache
 def _flag_names() -> frozenset[str]:
     releases = RELEASES[0], RELEASES[-1]
-    return frozenset(flag[2:] for release in releases for flag in options_of(release).by_flag)
+    names = {flag[2:] for release in releases for flag in options_of(release).by_flag}
+    return frozenset(names | {"tp", "dp", "pp", "mem-frac", "speculative-algo"})  # usual prefixes
 
 
 def may_be_config(chars: str) -> bool:

@@ -15,7 +15,7 @@ from ..text.yaml_tree import Entry, Node
 from ..unknown import UnknownList, UnknownWord
 from .collector import Argument, Collector, Draft
 from .containers import item_words
-from .found import Table
+from .found import Form, Table
 from .hints import gpu_named
 from .settings import layers_of
 
@@ -31,7 +31,7 @@ class _Variant(NamedTuple):
     name: str
     base: Node
     override: Node | None = None
-    index: int | None = None
+    zip_index: int | None = None
 
     def entries(self, path: Path) -> dict[str, Entry]:
         found = _entries_at(self.base, path)
@@ -41,7 +41,7 @@ class _Variant(NamedTuple):
         if any(node and node.kind == "scalar" for node in prefixes):
             return {}
         own = _entries_at(self.override, path)
-        found = found | {k: Entry(e.key, sliced(e.value, self.index)) for k, e in own.items()}
+        found = found | {k: Entry(e.key, sliced(e.value, self.zip_index)) for k, e in own.items()}
         return {k: e for k, e in found.items() if k not in own or not is_null(e.value)}
 
     def node(self, *path: str) -> Node | None:
@@ -52,8 +52,8 @@ class _Variant(NamedTuple):
         node = self.node(*path)
         return node.value() if node and node.kind == "scalar" else None
 
-    def table(self, form: Any, path: Path) -> Table:
-        own = layers_of(self.override, path, self.index) if self.override else ()
+    def table(self, form: Form, path: Path) -> Table:
+        own = layers_of(self.override, path, self.zip_index) if self.override else ()
         return Table(form, (*own, *layers_of(self.base, path)))
 
 

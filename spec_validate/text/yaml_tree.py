@@ -93,7 +93,8 @@ class Node:
         units = [match.span() for match in matches if not match.lastindex]
         starts, ends, end = [], [], body.end
         if self.is_alias or len(units) < len(_VISIBLE.findall(self.string)):
-            return Text(self.string, *[[self.offset] * len(self.string)] * 2, None)
+            offsets = [self.offset] * len(self.string)
+            return Text(self.string, offsets, offsets, None)
         for char in reversed(self.string):  # from the end, since an anchor or header may lead
             start = end
             if char not in " \t\n\r":
@@ -156,6 +157,8 @@ def _syntax_error(error: Any, source: Text, line: int) -> SourceError:
     index = error.problem_mark.index
     start = source.chars.rfind("\n", 0, index) + 1
     written = source.chars[start:].partition("\n")[0]
+    if "nesting depth" in str(error.problem):  # libyaml looks ahead, and may get there first
+        return LimitError(f"Past the limit of {limits.YAML_DEPTH} levels of YAML nesting.", line)
     message = f"Not valid YAML: {_QUOTED.sub('', error.problem or error.context)}."
     if odd := ANY.search(written):
         message += f" The line holds {named(odd[0])}."

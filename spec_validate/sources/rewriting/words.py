@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from ...shell.words import Word
 from ...text.limits import SourceError
 from ...text.yaml_tree import Node
+from ...unknown import UnknownWord
 from .patches import Patches
 from .quoting import escaped, shell_word, yaml_scalar
 from .yaml_members import Span, add_members, item_span, remove_member, span_of
@@ -39,6 +40,8 @@ class WordEditor:
         return text.start, text.end
 
     def rendered(self, new: str, like: Word, *, keeps_quotes: bool = True) -> str:
+        if isinstance(new, UnknownWord):  # moved from another flag, and still to be expanded
+            return yaml_scalar(new) if like.item else new
         if like.item:
             outer = tuple(q for q in like.text.quoting or () if q in ("compose", "kubernetes"))
             return yaml_scalar(escaped(new, outer), like.item[1].style if keeps_quotes else "")
@@ -52,7 +55,7 @@ class WordEditor:
     def replace(self, old: Sequence[Word], new: Sequence[str]) -> None:
         """`new` has at least one word. Those beyond `old` follow its last."""
         for word, text in zip(old, new, strict=False):
-            if word.text.chars != text:
+            if word.text.as_written != text:
                 self.patches.replace(*self.span(word), self.rendered(text, word))
         self.remove(old[len(new) :])
         self.add(old[-1], new[len(old) :])
