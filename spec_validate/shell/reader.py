@@ -197,6 +197,8 @@ class ScriptReader(Flow):
         names = [program(word.text.chars) for word in words]
         has_runner = not _RUNNERS.isdisjoint(names)
         for index, word in enumerate(words):
+            if names[index] in _ONLY_MENTIONS:
+                return
             chars = word.text.chars
             is_script = has_runner or ("--model" in chars and _WITH_FLAGS.search(chars))
             if is_script and MENTION.search(chars) and len(chars.split(None, 1)) > 1:

@@ -63,9 +63,17 @@ def test_scripts(before, edits, after):
 
 POD = "containers:\n- name: a\n"
 MANIFESTS = [
-    ("tp-size: 2 # why\ndtype: 'half'\n", "+tp-size 4;+dtype auto", "tp-size: 4 # why\ndtype: 'auto'\n"),
+    (
+        "tp-size: 2 # why\ndtype: 'half'\n",
+        "+tp-size 4;+dtype auto",
+        "tp-size: 4 # why\ndtype: 'auto'\n",
+    ),
     ("tp-size: 2\ndp-size: 2 # why\n", "-dp-size", "tp-size: 2\n# why\n"),
-    ("tp-size: 2", "+x 0.50;+y;+z 1 2", 'tp-size: 2\nx: "0.50"\ny: true\nz: [1, 2]'),
+    (
+        "tp-size: 2",
+        "+host 0.50;+enable-lora;+z 1 2",
+        'tp-size: 2\nhost: "0.50"\nenable-lora: true\nz: [1, 2]',
+    ),
     ("{tp-size: 2, dp-size: 2}\n", "-dp-size", "{tp-size: 2}\n"),
     (
         "services:\n  a:\n    command: >\n      RUN\n      --x\n      --y\n    ipc: host\n",
