@@ -166,6 +166,15 @@ def _text_part(cls: Any, pending: list[Any]) -> Json:
     return {"text_class": _name(type(text)), "from_text": lifted}
 
 
+def _vision_class(cls: Any, pending: list[Any]) -> str | None:
+    vision = getattr(cls(), "vision_config", None)
+    found = cls.sub_configs.get("vision_config") or type(vision)
+    if not hasattr(found, "attribute_map"):
+        return None
+    pending.append(found)
+    return _name(found)
+
+
 def _state_kind(config: Any) -> str | None:
     from sglang.srt.configs import hybrid_arch, linear_attn_model_registry
 
@@ -182,6 +191,7 @@ def _describe(cls: Any, inherited: set[str], pending: list[Any]) -> Json:
         **_keys(cls, inherited),
         "aliases": dict(cls.attribute_map),
         **_text_part(cls, pending),
+        "vision_class": _vision_class(cls, pending),
         "stretching_ropes": _stretching_ropes(cls),
         "state": _state_kind(cls()),
     }

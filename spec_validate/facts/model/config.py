@@ -57,7 +57,7 @@ class Config:
     def missing(self, key: str) -> MissingFact:
         noun = self.role.replace("_", " ")
         reason = (
-            f"The {noun}'s config.json has no usable {key}, and its default is not known. "
-            f"Pass a config that has it as {self.role}=."
+            f"The {noun}'s config.json has no usable {key}: it has the wrong type, or it is "
+            f"missing and its default is not known. Pass a config that has it as {self.role}=."
         )
         return MissingFact(self.role, self.gap or reason)

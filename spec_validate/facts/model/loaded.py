@@ -53,6 +53,10 @@ def load(given: Mapping[str, Any], release: str, role: Role, gap: str | None) ->
     """With a `gap`, `given` is only a part of a config.json, so no default applies."""
     entry = class_of_type(given.get("model_type"), release)
     values = _attributes(given, entry, release, gap)
+    if entry is not None and not gap and isinstance(vision := given.get("vision_config"), dict):
+        vision_entry = class_named(entry.get("vision_class"), release)
+        vision_entry = vision_entry or class_of_type(vision.get("model_type"), release)
+        values["vision_config"] = _known(vision, vision_entry)
     key = next((key for key in TEXT_KEYS if isinstance(given.get(key), dict)), None)
     text_entry = class_named((entry or {}).get("text_class"), release)
     absent = _implied_absent(entry)
@@ -81,6 +85,12 @@ def _attributes(
     if is_at_least(release, "0.5.22") and isinstance(kinds := values.get("layer_types"), list):
         values["layer_types"] = [_NEW_LAYER_TYPES.get(str(kind), kind) for kind in kinds]
     return values
+
+
+def _known(given: Values, entry: Entry | None) -> Values:
+    """A nested config as a plain mapping, which cannot tell its reader that a key is unknown."""
+    values = with_defaults(_usable(given), entry)
+    return {key: value for key, value in values.items() if value is not UNKNOWN}
 
 
 def _usable(given: Mapping[str, Any]) -> Values:

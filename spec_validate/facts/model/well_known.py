@@ -39,7 +39,6 @@ def _shape(layers: int, width: int, heads: int, kv_heads: int, **more: Any) -> F
 
 
 def _dense(name: str, length: int, vocabulary: int, head_dim: int, **more: Any) -> Facts:
-    """`length` is the whole context, with any RoPE scaling already counted."""
     return {
         "architectures": [name],
         "max_position_embeddings": length,
@@ -53,9 +52,15 @@ def _dense(name: str, length: int, vocabulary: int, head_dim: int, **more: Any) 
     }
 
 
+def _rope(kind: str, original_length: int) -> Facts:
+    return {
+        "rope_scaling": {"rope_type": kind, "original_max_position_embeddings": original_length}
+    }
+
+
 def _llamas() -> dict[str, Facts]:
     short = _dense("LlamaForCausalLM", 8192, 128256, 128)
-    long = short | {"max_position_embeddings": 131072}
+    long = short | {"max_position_embeddings": 131072} | _rope("llama3", 8192)
     small, large = _shape(32, 4096, 32, 8), _shape(80, 8192, 64, 8)
     bases = {
         "Meta-Llama-3-8B": short | small,
@@ -91,7 +96,7 @@ def _deepseeks() -> dict[str, Facts]:
     v3 = _dense("DeepseekV3ForCausalLM", 163840, 129280, 64, v_head_dim=128, index_topk=None)
     v3 |= _shape(61, 7168, 128, 128, quantization_config=_BLOCK_FP8, num_nextn_predict_layers=1)
     v3 |= {"kv_lora_rank": 512, "qk_nope_head_dim": 128, "qk_rope_head_dim": 64}
-    v3 |= {"n_routed_experts": 256, "num_experts_per_tok": 8}
+    v3 |= {"n_routed_experts": 256, "num_experts_per_tok": 8} | _rope("yarn", 4096)
     v32 = v3 | {"architectures": ["DeepseekV32ForCausalLM"], "quantization_config": _UE8M0_FP8}
     v32 |= {"index_topk": 2048, "index_head_dim": 128}
     v32 |= dict.fromkeys(("index_topk_freq", "index_topk_pattern", "indexer_types"))
@@ -108,6 +113,7 @@ def _deepseek_v4(shape: Facts, experts: int, index_topk: int, first_ratio: int) 
     return {
         **_dense("DeepseekV4ForCausalLM", 1048576, 129280, 512, sliding_window=128),
         **shape,
+        **_rope("yarn", 65536),
         "v_head_dim": UNKNOWN,
         "compress_ratios": [*ratios, 0],  # the last is the MTP layer's
         "index_topk": index_topk,
@@ -122,6 +128,7 @@ def _deepseek_v4(shape: Facts, experts: int, index_topk: int, first_ratio: int) 
 def _gpt_oss() -> dict[str, Facts]:
     base = _dense("GptOssForCausalLM", 131072, 201088, 64, sliding_window=128)
     base |= {"quantization_config": {"quant_method": "mxfp4"}, "dtype": None}
+    base |= _rope("yarn", 4096)
     return {
         "openai/gpt-oss-20b": _shape(24, 2880, 64, 8, num_local_experts=32) | base,
         "openai/gpt-oss-120b": _shape(36, 2880, 64, 8, num_local_experts=128) | base,
