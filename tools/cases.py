@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import re
 import shlex
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from spec_validate import UNKNOWN, Report, check
+from spec_validate.redaction import HIDDEN
 from spec_validate.tables import table
 
 from .reference.install import ROOT
@@ -94,7 +96,7 @@ def difference(report: Report, expected: Json, all_fields: bool = False) -> str 
         theirs = f"{expected['error']}({expected['message']!r}) at {expected.get('site')}"
         if error is None:
             return f"missed {theirs}"
-        if (type(error).__name__, str(error)) != (expected["error"], expected["message"]):
+        if type(error).__name__ != expected["error"] or not _says(error, expected["message"]):
             return f"other error: ours {error!r} by {report.findings[0].rule}, SGLang's {theirs}"
     elif error is not None:
         return f"FALSE REJECTION {error!r} by {report.findings[0].rule}"
@@ -102,6 +104,12 @@ def difference(report: Report, expected: Json, all_fields: bool = False) -> str 
         return f"wrong values (ours, SGLang's): {wrong}"
     accidents = [entry for entry in report.unchecked if entry.needs == "internal"]
     return f"accident: {accidents[0]}" if accidents and error is None else None
+
+
+def _says(error: Exception, message: str) -> bool:
+    """To the letter, except that we hide the credentials that argparse repeats."""
+    pattern = ".+".join(map(re.escape, str(error).split(HIDDEN)))
+    return re.fullmatch(pattern, message) is not None
 
 
 def _wrong_values(report: Report, resolved: Json, all_fields: bool) -> Json:
