@@ -1,7 +1,7 @@
 """Attention backends, determinism and the page size."""
 
 from ..cuda_graph import disable_graphs
-from ..memory.static_fraction import AITER_HEADROOM
+from ..memory.static_fraction import leave_room_for_aiter
 from ..step import Group
 from . import backends, defaults, determinism, linear, page_size, replay_ssm, scoring
 
@@ -12,11 +12,11 @@ BACKEND = Group(
     Group(disable_graphs, when=backends.runs_without_graphs),
     backends.flex_attention_cannot_speculate,
     backends.whisper_has_no_radix_cache,
-    page_size.KERNEL_PAGES,
+    page_size.fit_pages_to_the_kernels,
     backends.KERNEL_SUPPORT,
     backends.fa3_falls_back_for_e5m2,
     page_size.fa4_pages,
-    Group(AITER_HEADROOM, until="0.5.23"),
+    Group(leave_room_for_aiter, until="0.5.23"),
     backends.FALLBACKS,
     page_size.INTEL_XPU,
     backends.DUAL_CHUNK,

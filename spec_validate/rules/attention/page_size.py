@@ -123,7 +123,6 @@ def default_page_size(launch: Launch) -> None:
         launch.page_size = 64 if is_vectorized and launch.gpu.is_hip else 1
 
 
-KERNEL_PAGES = Group(fit_pages_to_the_kernels)
 INTEL_XPU = Group(
     intel_xpu_cannot_prefill_mla,
     Group(intel_xpu_mla_needs_larger_pages, intel_xpu_pages, when=_uses_intel_xpu),

@@ -176,8 +176,7 @@ def _backend_check(phase: str) -> Step:
 def _final_settings(launch: Launch, phase: str) -> dict[str, Any]:
     # Both phases are one class in SGLang, so decode carries prefill's keys too.
     settings: dict[str, Any] = dict.fromkeys(graph_config_keys("prefill", launch.release))
-    if "tc_compiler" in settings:
-        settings["tc_compiler"] = launch.cuda_graph_tc_compiler or "eager"
+    settings["tc_compiler"] = launch.cuda_graph_tc_compiler or "eager"
     written = _written_settings(launch, phase)
     for key in settings:
         if (phase, key) in _FIELDS:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ...tables import table
 from ..common import prefill_backend, uses_attention_dp
 from ..launch import Launch
 from ..step import Group, Rejected, by_release, resolver, rule
@@ -77,8 +78,10 @@ def gemma_ties_its_embeddings(launch: Launch) -> None:
 
 
 def _no_text_config(launch: Launch) -> str:
-    family = launch.model.architecture.partition("For")[0]
-    return f"'{family}Config' object has no attribute 'text_config'"
+    name = table(launch.release, "config_classes")["types"].get(launch.model.model_type)
+    if name is None:
+        raise launch.model.config.missing("text_config")
+    return f"'{name.rpartition('.')[2]}' object has no attribute 'text_config'"
 
 
 @rule(

@@ -11,6 +11,6 @@ GPU_DEFAULTS = Group(
     device_defaults.preallocate_symmetric_memory,
 )
 STATIC_FRACTION = Group(
-    static_fraction.default_static_fraction, static_fraction.AITER_HEADROOM, since="1.0.1"
+    static_fraction.default_static_fraction, static_fraction.leave_room_for_aiter, since="1.0.1"
 )
 PREFILL_BUDGET = Group(prefill_budget.fit_a_whole_chunk)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from ..common import attention_dp_size, uses_attention_dp
 from ..launch import Launch
-from ..step import Group, by_release, resolver
+from ..step import by_release, resolver
 from .capacity import GIB, device_memory
 from .kv_sizing import sizes_kv_cache_after_capture
+from .vision import runs_a_vision_encoder, share_left_by_the_encoder
 
 _UNMEASURED_FRACTION = by_release({"0.5.19": 0.88, "0.5.20": 0.95})
 _LATE_SIZING_HAS_A_VISION_RESERVE = by_release({"0.5.19": False, "0.5.20": True})
@@ -59,33 +60,17 @@ def _reserve(launch: Launch, memory: int, sizes_late: bool) -> float:
     return reserve + (2 * GIB if uses_deepep else 0)
 
 
-def _runs_a_vision_encoder(launch: Launch) -> bool:
-    if launch.language_only or launch.language_model_only or launch.disaggregation_mode == "decode":
-        return False
-    return launch.model.is_multimodal
-
-
-def _share_left_by_the_vision_encoder(launch: Launch) -> float:
-    """Less for an encoder that is larger than ViT-L, and a little more for a smaller one."""
-    vision = launch.model.config.get("vision_config")
-    if vision is None:
-        return 1
-    layers, width = vision.get("num_hidden_layers", 24), vision.get("hidden_size", 1024)
-    relative_size: float = layers * width**2 / (24 * 1024**2)
-    return 0.95 * max(0.8, min(1.05, 1.0 - 0.1 * (relative_size - 1.0)))
-
-
 def _fraction(launch: Launch, sizes_late: bool) -> float:
     memory = device_memory(launch)
     if memory is None:
         fraction = _UNMEASURED_FRACTION[launch.release]
     else:
         fraction = round((memory - _reserve(launch, memory, sizes_late)) / memory, 3)
-    if not _runs_a_vision_encoder(launch):
+    if not runs_a_vision_encoder(launch):
         return fraction
     if sizes_late and _LATE_SIZING_HAS_A_VISION_RESERVE[launch.release]:
         return fraction - (8 * GIB / memory if memory else 0)
-    return fraction * _share_left_by_the_vision_encoder(launch)
+    return fraction * share_left_by_the_encoder(launch.model)
 
 
 @resolver("static-fraction-default", sets=("mem_fraction_static",))
@@ -105,6 +90,3 @@ def leave_room_for_aiter(launch: Launch) -> None:
         return
     if launch.attention_backend == "aiter" and launch.model.context_len > 8192:
         launch.mem_fraction_static *= 0.85
-
-
-AITER_HEADROOM = Group(leave_room_for_aiter)
