@@ -14,6 +14,7 @@ TEXT_KEYS = ("thinker_config", "llm_config", "language_config", "text_config")
 _ROPE_KEYS = ("rope_scaling", "rope_parameters")
 _ROPES_WITH_ORIGINAL_LENGTH = ("yarn", "longrope")
 _LENGTH_KEYS = ("max_sequence_length", "seq_length", "max_seq_len", "model_max_length")
+_MOST_LAYERS = 10_000
 _GEMMA4_TYPES = ("gemma4", "gemma4_assistant", "gemma4_unified", "gemma4_unified_assistant")
 _NEW_LAYER_TYPES = {
     "mamba": "linear_attention",
@@ -84,6 +85,8 @@ def _attributes(
     values = _usable(given) if gap else with_defaults(_usable(given), entry)
     if is_at_least(release, "0.5.22") and isinstance(kinds := values.get("layer_types"), list):
         values["layer_types"] = [_NEW_LAYER_TYPES.get(str(kind), kind) for kind in kinds]
+    if values.get("indexer_types") is UNKNOWN and values.get("model_type") == "glm_moe_dsa":
+        values["indexer_types"] = _glm_indexer_types(values)
     return values
 
 
@@ -91,6 +94,20 @@ def _known(given: Values, entry: Entry | None) -> Values:
     """A nested config as a plain mapping, which cannot tell its reader that a key is unknown."""
     values = with_defaults(_usable(given), entry)
     return {key: value for key, value in values.items() if value is not UNKNOWN}
+
+
+def _glm_indexer_types(values: Values) -> Any:
+    """For each layer, whether it has an indexer of its own or shares the last one's choice."""
+    pattern = values.get("index_topk_pattern")
+    if isinstance(pattern, str):
+        return ["shared" if letter == "S" else "full" for letter in pattern]
+    every, offset = values.get("index_topk_freq", 1), values.get("index_skip_topk_offset", 2)
+    layers: Any = values.get("num_hidden_layers")
+    are_numbers = all(isinstance(number, int) for number in (every, offset, layers))
+    if pattern is not None or not are_numbers or layers > _MOST_LAYERS:
+        return UNKNOWN
+    steps = (max(layer - offset + 1, 0) for layer in range(layers))
+    return ["shared" if step % max(every, 1) else "full" for step in steps]
 
 
 def _usable(given: Mapping[str, Any]) -> Values:
