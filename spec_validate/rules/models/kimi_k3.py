@@ -62,7 +62,7 @@ def dcp_backend_is_supported(launch: Launch) -> None:
         )
 
 
-@rule("kimi-k3-dcp-kernel", hint=_DCP_BACKEND_HINT)
+@rule("kimi-k3-dcp-kernel", guards=_PHASE_BACKENDS, hint=_DCP_BACKEND_HINT)
 def dcp_kernel_exists(launch: Launch) -> None:
     """Each vendor's host is taken to have the kernel packages that the release pins."""
     backend = decode_backend(launch)
