@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from ..common import attention_backends, decode_backend, is_speculative, prefill_backend
+from ..common import attention_backends, is_speculative
 from ..launch import Launch
 from ..step import Group, Rejected, by_release, resolver, rule
-from .selection import ANY_PHASE, DECODE, GENERAL, selects
+from . import trtllm_mha
+from .selection import ANOTHER_BACKEND, ANY_PHASE, DECODE, GENERAL, is_only_a_default, selects
 
-_ANOTHER_BACKEND = (
-    "Drop the backend flag to get this GPU's default, or use --attention-backend triton."
-)
 _FP8_OR_AUTO = "Use --kv-cache-dtype auto or --kv-cache-dtype fp8_e4m3, or another backend."
 _TRTLLM_MLA_DTYPES = by_release(
     {"0.5.19": ("fp8_e4m3", "fp4_e2m1", "bf16", "auto"), "0.5.21": ("fp8_e4m3", "bf16", "auto")}
@@ -38,9 +36,9 @@ def whisper_has_no_radix_cache(launch: Launch) -> None:
         launch.disable_radix_cache = True
 
 
-@rule("trtllm-mla-gpu", hint=_ANOTHER_BACKEND)
+@rule("trtllm-mla-gpu", hint=ANOTHER_BACKEND)
 def trtllm_mla_needs_blackwell(launch: Launch) -> None:
-    if not launch.gpu.is_blackwell:
+    if not is_only_a_default(launch, "trtllm_mla") and not launch.gpu.is_blackwell:
         raise Rejected(
             ValueError,
             "TRTLLM MLA backend is only supported on Blackwell GPUs (SM100/SM12x). "
@@ -59,7 +57,7 @@ def trtllm_mla_reads_the_cache(launch: Launch) -> None:
         )
 
 
-@rule("tokenspeed-mla-gpu", hint=_ANOTHER_BACKEND)
+@rule("tokenspeed-mla-gpu", hint=ANOTHER_BACKEND)
 def tokenspeed_needs_blackwell(launch: Launch) -> None:
     if not launch.gpu.is_blackwell:
         raise Rejected(
@@ -86,7 +84,7 @@ def cutedsl_only_decodes(launch: Launch) -> None:
         raise Rejected(AssertionError, "CuteDSL MLA only supports decoding for now")
 
 
-@rule("cutedsl-mla-gpu", hint=_ANOTHER_BACKEND)
+@rule("cutedsl-mla-gpu", hint=ANOTHER_BACKEND)
 def cutedsl_needs_sm100(launch: Launch) -> None:
     if not launch.gpu.is_sm100:
         raise Rejected(
@@ -109,59 +107,6 @@ def cutedsl_reads_the_cache(launch: Launch) -> None:
 def cutedsl_prefills_with_trtllm(launch: Launch) -> None:
     if launch.prefill_attention_backend is None:
         launch.prefill_attention_backend = "trtllm_mla"
-
-
-def _has_trtllm_mha_kernels(launch: Launch) -> bool:
-    return launch.gpu.is_sm90 or launch.gpu.is_sm100 or launch.gpu.is_sm120
-
-
-@rule("trtllm-mha-prefill-gpu", hint=_ANOTHER_BACKEND)
-def trtllm_mha_prefill_needs_hopper(launch: Launch) -> None:
-    if not _has_trtllm_mha_kernels(launch):
-        raise Rejected(
-            ValueError,
-            "TRTLLM MHA backend for prefill requires Hopper (SM90), Blackwell (SM100), or SM120 "
-            "GPUs. Please use a different prefill backend.",
-        )
-
-
-@rule(
-    "trtllm-mha-sm120-prefill",
-    hint="Use --prefill-attention-backend flashinfer; or use --kv-cache-dtype auto and unset "
-    "SGLANG_SKIP_SOFTMAX_PREFILL_THRESHOLD_SCALE_FACTOR.",
-)
-def trtllm_mha_prefill_is_limited_on_sm120(launch: Launch) -> None:
-    threshold = launch.env.get("SGLANG_SKIP_SOFTMAX_PREFILL_THRESHOLD_SCALE_FACTOR") or 0
-    if (threshold > 0 or launch.kv_cache_dtype == "fp8_e4m3") and launch.gpu.is_sm120:
-        raise Rejected(
-            ValueError,
-            "TRTLLM FMHAv2 prefill on SM120 does not support fp8_e4m3 KV cache or skip-softmax.",
-        )
-
-
-@rule("trtllm-mha-decode-gpu", hint=_ANOTHER_BACKEND)
-def trtllm_mha_decode_needs_hopper(launch: Launch) -> None:
-    if decode_backend(launch) == "trtllm_mha" and not _has_trtllm_mha_kernels(launch):
-        raise Rejected(
-            ValueError,
-            "TRTLLM MHA backend for decode is only supported on Hopper (SM90), Blackwell (SM100) "
-            "and (SM120) GPUs. Please use a different decode backend.",
-        )
-
-
-@rule(
-    "trtllm-mha-context-parallel",
-    hint="Use --prefill-attention-backend fa3, or turn prefill context parallelism off.",
-)
-def trtllm_mha_context_parallel_needs_sm100(launch: Launch) -> None:
-    is_parallel = launch.enable_prefill_context_parallel or launch.attn_cp_size > 1
-    if is_parallel and prefill_backend(launch) == "trtllm_mha" and not launch.gpu.is_sm100:
-        raise Rejected(
-            ValueError,
-            "Prefill context parallelism with the TRTLLM MHA prefill backend requires SM100 "
-            "(trtllm-gen context kernel): the SM90/SM120 fmha_v2 prefill path does not implement "
-            "CP shard masking.",
-        )
 
 
 @resolver("fa3-e5m2-fallback", sets=("attention_backend",))
@@ -222,13 +167,7 @@ KERNEL_SUPPORT = Group(
         cutedsl_prefills_with_trtllm,
         when=lambda launch: selects(launch, "cutedsl_mla", ANY_PHASE),
     ),
-    Group(
-        trtllm_mha_prefill_needs_hopper,
-        trtllm_mha_prefill_is_limited_on_sm120,
-        when=lambda launch: prefill_backend(launch) == "trtllm_mha",
-    ),
-    trtllm_mha_decode_needs_hopper,
-    trtllm_mha_context_parallel_needs_sm100,
+    Group(trtllm_mha.CHECKS, when=lambda launch: not is_only_a_default(launch, "trtllm_mha")),
 )
 FALLBACKS = Group(intel_amx_falls_back_without_amx, some_backends_have_no_window_pool)
 DUAL_CHUNK = Group(

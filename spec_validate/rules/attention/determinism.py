@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..common import is_speculative
+from ..common import is_speculative, loads_from_an_instance
 from ..launch import Launch
 from ..step import Group, Rejected, by_release, resolver, rule
 from .defaults import flashinfer_fits_the_heads
@@ -238,6 +238,11 @@ def aiter_pages_are_whole_blocks(launch: Launch) -> None:
         launch.page_size = 128
 
 
+def _is_checked_as_absorbed_mla(launch: Launch) -> bool:
+    is_listed = launch.architecture in _CHECKED_AS_ABSORBED_MLA[launch.release]
+    return is_listed and not loads_from_an_instance(launch)
+
+
 def _prefills_deterministically_with_aiter(launch: Launch) -> bool:
     return bool(
         launch.enable_deterministic_inference and launch.prefill_attention_backend == "aiter"
@@ -257,7 +262,7 @@ STEPS = Group(
         Group(
             absorbed_mla_backend_is_deterministic,
             absorbed_mla_on_fa4_needs_sm100,
-            when=lambda launch: launch.architecture in _CHECKED_AS_ABSORBED_MLA[launch.release],
+            when=_is_checked_as_absorbed_mla,
         ),
         some_backends_lose_the_radix_cache,
         rccl_is_not_deterministic,

@@ -64,13 +64,10 @@ def use_piecewise_for_multimodal_models(launch: Launch) -> None:
         return
     model = launch.model
     needs_piecewise = (
-        model.has_multimodal_piecewise_graph
-        and not model.has_multimodal_breakable_graph
+        model.has_multimodal_piecewise_graph and not model.has_multimodal_breakable_graph
     )
     if needs_piecewise and prefill_backend(launch) != "trtllm_mla":
-        is_ruled_out = (
-            _flags_rule_out_piecewise(launch) or model.is_piecewise_graph_disabled
-        )
+        is_ruled_out = _flags_rule_out_piecewise(launch) or model.is_piecewise_graph_disabled
         launch.prefill_graph_backend = "disabled" if is_ruled_out else "tc_piecewise"
 
 

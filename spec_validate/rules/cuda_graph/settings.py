@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 from ...args.values import graph_config_keys
@@ -22,6 +23,13 @@ _FIELDS = {
     ("prefill", "max_context_size"): "cuda_graph_prefill_max_context",
     ("prefill", "max_seq_len"): "cuda_graph_max_seq_len_prefill",
 }
+_ALL_FIELDS = (
+    *_FIELDS.values(),
+    "cuda_graph_config",
+    "disable_cuda_graph",
+    "disable_decode_cuda_graph",
+    "disable_prefill_cuda_graph",
+)
 _BACKENDS = by_release(
     {
         "0.5.19": ("full", "breakable", "tc_piecewise", "disabled"),
@@ -146,11 +154,12 @@ def lock_choices(launch: Launch) -> None:
 
 def _has_graph_flags(launch: Launch) -> bool:
     """A quick way past the steps; an unknown flag goes to them, to affect only its own setting."""
-    switches = ("disable_cuda_graph", "disable_decode_cuda_graph", "disable_prefill_cuda_graph")
-    state = vars(launch)
-    return any(state.get(field, True) is not None for field in _FIELDS.values()) or any(
-        state.get(field, True) for field in (*switches, "cuda_graph_config")
-    )
+    for field in _ALL_FIELDS:
+        if not launch.knows(field):
+            return True
+        if (value := getattr(launch, field)) is not None and value is not False:
+            return True
+    return False
 
 
 def _backend_check(phase: str) -> Step:
@@ -173,17 +182,20 @@ def _backend_check(phase: str) -> Step:
     return backend_exists
 
 
+@cache
+def _final_keys(phase: str, release: str) -> tuple[tuple[str, str | None], ...]:
+    """Each key with its working value, if it has one. Decode carries prefill's keys too."""
+    keys = dict.fromkeys((*graph_config_keys("prefill", release), "tc_compiler"))
+    return tuple((key, f"{phase}_graph_{key}" if (phase, key) in _FIELDS else None) for key in keys)
+
+
 def _final_settings(launch: Launch, phase: str) -> dict[str, Any]:
-    # Both phases are one class in SGLang, so decode carries prefill's keys too.
-    settings: dict[str, Any] = dict.fromkeys(graph_config_keys("prefill", launch.release))
-    settings["tc_compiler"] = launch.cuda_graph_tc_compiler or "eager"
-    written = _written_settings(launch, phase)
-    for key in settings:
-        if (phase, key) in _FIELDS:
-            settings[key] = getattr(launch, f"{phase}_graph_{key}")
-        elif key in written:
-            settings[key] = written[key]
-    return settings
+    compiler = launch.cuda_graph_tc_compiler or "eager"
+    written = {"tc_compiler": compiler, **_written_settings(launch, phase)}
+    return {
+        key: getattr(launch, name) if name else written.get(key)
+        for key, name in _final_keys(phase, launch.release)
+    }
 
 
 @resolver("graph-config", sets=("cuda_graph_config",))

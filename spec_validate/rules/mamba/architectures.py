@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from itertools import accumulate
-
 from ..step import by_release
 
 
 def _growing(additions: dict[str, str]) -> dict[str, frozenset[str]]:
     """Each release's names, given the names that releases added."""
-    names = accumulate((frozenset(text.split()) for text in additions.values()), frozenset.union)
-    return by_release(dict(zip(additions, names, strict=True)))
+    names: frozenset[str] = frozenset()
+    return by_release(
+        {release: (names := names.union(text.split())) for release, text in additions.items()}
+    )
 
 
 WITH_EXTRA_BUFFER = _growing(
