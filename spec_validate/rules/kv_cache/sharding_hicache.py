@@ -6,6 +6,7 @@ from ..launch import Launch
 from ..step import Group, Rejected, rule
 
 _NATIVE_STORES = ("file", "mooncake")
+_DSA_LAYOUTS = ("layer_first", "page_first")
 
 
 @rule(
@@ -93,10 +94,7 @@ def dsa_hicache_has_no_storage(launch: Launch) -> None:
     "--enable-hierarchical-cache.",
 )
 def dsa_hicache_copies_with_kernels(launch: Launch) -> None:
-    is_usable = launch.hicache_io_backend == "kernel" and launch.hicache_mem_layout in (
-        "layer_first",
-        "page_first",
-    )
+    is_usable = launch.hicache_io_backend == "kernel" and launch.hicache_mem_layout in _DSA_LAYOUTS
     if not is_usable and launch.model.is_dsa:
         raise Rejected(
             ValueError, "CP-sharded DSA HiCache requires kernel I/O with layer_first or page_first"
