@@ -10,7 +10,7 @@ from ..step import Group, Rejected, resolver, rule
 from .algorithms import algorithm_of
 
 _ASSISTANTS = ("Gemma4AssistantForCausalLM", "Gemma4UnifiedAssistantForCausalLM")
-_ASSISTANT_NAME = r"(?i)gemma[-_ ]?4(?!\d|b\b).*assistant"
+_ASSISTANT_NAME = r"(?i)gemma[-_ ]?4(?!\d|b\b)[^/]*assistant"
 _JUDGED_BY_NAME = "The draft model is unknown and, going by its name, is taken {} Gemma4 assistant."
 
 
