@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-from functools import partial
 from typing import Any
 
 from ..unknown import MissingFact
@@ -37,8 +36,15 @@ def read_json(launch: Launch, path: str) -> Any:
     try:
         return json.loads(read_text(launch, path))
     except json.JSONDecodeError as error:
-        raise Rejected(partial(_decode_error, error), str(error)) from None
+        raise json_rejection(error) from None
 
 
-def _decode_error(original: json.JSONDecodeError, _message: str) -> Exception:
-    return json.JSONDecodeError(original.msg, original.doc, original.pos)
+def json_rejection(error: json.JSONDecodeError) -> Rejected:
+    """The same error as Python 3.11 words it; 3.13 points at a trailing comma instead."""
+    cause, text, position = error.msg, error.doc, error.pos
+    if cause.startswith("Illegal trailing comma"):
+        position = len(text) - len(text[position + 1 :].lstrip())
+        expected = "value" if cause.endswith("array") else "property name enclosed in double quotes"
+        cause = f"Expecting {expected}"
+    parts = cause, text, position
+    return Rejected(lambda _: json.JSONDecodeError(*parts), str(json.JSONDecodeError(*parts)))

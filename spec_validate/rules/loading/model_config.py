@@ -6,6 +6,7 @@ import json
 
 from ...facts.model.model import DTYPES
 from ..common import loads_from_an_instance
+from ..files import json_rejection
 from ..launch import Launch
 from ..step import Group, Rejected, resolver, rule
 from . import quantization
@@ -23,15 +24,6 @@ def settle_model_config(launch: Launch) -> None:
     launch.models.settle_target()
 
 
-def _as_python_3_11_words_it(error: json.JSONDecodeError) -> tuple[str, int]:
-    if not error.msg.startswith("Illegal trailing comma"):
-        return error.msg, error.pos
-    position = len(error.doc) - len(error.doc[error.pos + 1 :].lstrip())
-    is_list = error.msg.endswith("array")
-    expected = "value" if is_list else "property name enclosed in double quotes"
-    return f"Expecting {expected}", position
-
-
 @rule("model-override-json", hint=_OVERRIDES_HINT)
 def overrides_are_a_json_object(launch: Launch) -> None:
     text = launch.json_model_override_args
@@ -43,10 +35,7 @@ def overrides_are_a_json_object(launch: Launch) -> None:
     try:
         overrides = json.loads(text)
     except json.JSONDecodeError as error:
-        cause, position = _as_python_3_11_words_it(error)
-        parts = cause, error.doc, position
-        message = str(json.JSONDecodeError(*parts))
-        raise Rejected(lambda _: json.JSONDecodeError(*parts), message) from None
+        raise json_rejection(error) from None
     if overrides and not isinstance(overrides, dict):
         kind = type(overrides).__name__
         raise Rejected(AttributeError, f"'{kind}' object has no attribute 'items'")

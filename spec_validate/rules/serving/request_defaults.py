@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
+from ..files import json_rejection
 from ..launch import Launch
 from ..step import Group, Rejected, Step, by_release, resolver, rule
 from .media import limits_name_modalities
@@ -39,8 +40,7 @@ def _decoded(value: Any) -> Any:
     try:
         return json.loads(value)
     except json.JSONDecodeError as error:
-        parts = error.msg, error.doc, error.pos
-        raise Rejected(lambda _: json.JSONDecodeError(*parts), str(error)) from None
+        raise json_rejection(error) from None
 
 
 def _decoding_steps(field: str) -> tuple[Step, Step]:
