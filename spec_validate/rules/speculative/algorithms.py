@@ -20,6 +20,8 @@ WITH_DRAFT_MODEL = (*EAGLE_FAMILY, *DFLASH_FAMILY, "STANDALONE")
 WITH_MIXED_CHUNK = ("EAGLE", "EAGLE3", *DFLASH_FAMILY)
 WITH_RAGGED_VERIFY = by_release({"0.5.19": ("DSPARK",), "1.0.1": DFLASH_FAMILY})
 
+NEEDS_GPU_HINT = "Serve on an NVIDIA or AMD GPU, or use EAGLE3 or NGRAM, which also run on a CPU."
+
 
 def algorithm_of(launch: Launch) -> str:
     """The algorithm's own name, or "NONE". Like SGLang, it refuses a name that it doesn't know.

@@ -6,33 +6,26 @@ from ..common import uses_attention_dp
 from ..launch import Launch
 from ..step import Group, Rejected, by_release, resolver, rule
 from . import dflash_attention, dflash_ring
-from .algorithms import running
+from .algorithms import NEEDS_GPU_HINT, running
 from .defaults import force_one_chain, force_one_step
 from .dflash_config import DFlashConfig
 
 _DEFAULT_BLOCK_SIZE = 16
-_DEVICE_HINT = "Serve on an NVIDIA or AMD GPU, or use EAGLE3 or NGRAM, which also run on a CPU."
-_NO_DP_HINT = "Serve without attention DP, or use SGLang 0.5.23 or later, which supports it."
-_DEVICES = by_release(
-    {"0.5.19": (("npu",), "CUDA and NPU"), "0.5.20": (("npu", "xpu"), "CUDA, NPU and XPU")}
-)
+_DEVICES = by_release({"0.5.19": "CUDA and NPU", "0.5.20": "CUDA, NPU and XPU"})
+_DP_SCOPE = by_release({"0.5.19": "", "0.5.20": " on non-NPU devices"})
 _PLATFORMS = {"nvidia": "CudaSRTPlatform", "amd": "RocmSRTPlatform", "cpu": "CpuSRTPlatform"}
 
 
-def _device_is_supported(launch: Launch) -> bool:
-    return launch.device.startswith("cuda") or launch.device in _DEVICES[launch.release][0]
-
-
-@rule("dflash-device", until="0.5.20", hint=_DEVICE_HINT)
-def device_is_listed(launch: Launch) -> None:
-    if not _device_is_supported(launch):
-        listing = _DEVICES[launch.release][1]
+@rule("dflash-device", until="0.5.20", hint=NEEDS_GPU_HINT)
+def needs_gpu(launch: Launch) -> None:
+    if launch.device == "cpu":
+        listing = _DEVICES[launch.release]
         raise Rejected(ValueError, f"DFLASH speculative decoding only supports {listing} devices.")
 
 
-@rule("dflash-device", since="0.5.21", hint=_DEVICE_HINT)
-def platform_supports_device(launch: Launch) -> None:
-    if _device_is_supported(launch):
+@rule("dflash-device", since="0.5.21", hint=NEEDS_GPU_HINT)
+def needs_gpu_platform(launch: Launch) -> None:
+    if launch.device != "cpu":
         return
     vendor = "cpu" if launch.env.text("SGLANG_USE_CPU_ENGINE") == "1" else launch.gpu.vendor
     raise Rejected(
@@ -42,33 +35,18 @@ def platform_supports_device(launch: Launch) -> None:
     )
 
 
-def _has_attention_dp_off_npu(launch: Launch) -> bool:
-    """No GPU that we model gives the device `npu`, so only the flag can."""
-    return uses_attention_dp(launch) and (launch.given.device is None or launch.device != "npu")
-
-
-@rule("dflash-attention-dp", until="0.5.19", hint=_NO_DP_HINT)
+@rule(
+    "dflash-attention-dp",
+    until="0.5.22",
+    hint="Serve without attention DP, or use SGLang 0.5.23 or later, which supports it.",
+)
 def dflash_has_no_attention_dp(launch: Launch) -> None:
     if uses_attention_dp(launch):
         raise Rejected(
-            ValueError, "Currently DFLASH speculative decoding does not support dp attention."
-        )
-
-
-@rule("dflash-attention-dp", since="0.5.20", until="0.5.22", hint=_NO_DP_HINT)
-def only_npu_has_attention_dp(launch: Launch) -> None:
-    if _has_attention_dp_off_npu(launch):
-        raise Rejected(
             ValueError,
-            "Currently DFLASH speculative decoding does not support dp attention on non-NPU "
-            "devices.",
+            "Currently DFLASH speculative decoding does not support dp attention"
+            f"{_DP_SCOPE[launch.release]}.",
         )
-
-
-@rule("dflash-attention-dp-device", hint="Serve without attention DP on this device.")
-def attention_dp_needs_gpu(launch: Launch) -> None:
-    if not launch.device.startswith("cuda"):
-        raise Rejected(ValueError, "DFLASH with dp attention requires CUDA or NPU.")
 
 
 @rule("dflash-dp-lm-head", hint="Add --enable-dp-lm-head.")
@@ -196,15 +174,13 @@ def window_holds_a_block(launch: Launch) -> None:
 
 
 STEPS = Group(
-    device_is_listed,
-    platform_supports_device,
+    needs_gpu,
+    needs_gpu_platform,
     dflash_has_no_attention_dp,
-    only_npu_has_attention_dp,
     Group(
-        attention_dp_needs_gpu,
         attention_dp_needs_dp_lm_head,
         attention_dp_excludes_context_parallelism,
-        when=_has_attention_dp_off_npu,
+        when=uses_attention_dp,
         since="0.5.23",
     ),
     dflash_has_no_pipeline,

@@ -5,19 +5,16 @@ from __future__ import annotations
 from ..common import uses_attention_dp
 from ..launch import Launch
 from ..step import Group, Rejected, resolver, rule
-from .algorithms import running
+from .algorithms import NEEDS_GPU_HINT, running
 from .defaults import force_one_chain, force_one_step
 from .draft_settings import section
 
 _DEFAULT_BLOCK_SIZE = 6
 
 
-@rule(
-    "dfly-device",
-    hint="Serve on an NVIDIA or AMD GPU, or use EAGLE3 or NGRAM, which also run on a CPU.",
-)
+@rule("dfly-device", hint=NEEDS_GPU_HINT)
 def needs_gpu(launch: Launch) -> None:
-    if not launch.device.startswith("cuda"):
+    if launch.device == "cpu":
         raise Rejected(ValueError, "DFLY speculative decoding requires CUDA.")
 
 

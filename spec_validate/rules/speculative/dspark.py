@@ -8,29 +8,21 @@ from ...unknown import MissingFact
 from ..launch import Launch
 from ..step import Group, Rejected, by_release, resolver, rule
 from . import bundled, dspark_parallel
-from .algorithms import running
+from .algorithms import NEEDS_GPU_HINT, running
 from .defaults import force_one_chain, force_one_step
 from .dflash_attention import requested_backend
 from .dspark_config import DSparkConfig, bundles_dspark_draft, dspark_config_of
 
 _DEFAULT_GAMMA = 7
-_DEVICES = by_release(
-    {
-        "0.5.19": (("cuda", "npu"), "CUDA or NPU"),
-        "0.5.23": (("cuda", "npu", "xpu"), "CUDA, NPU or XPU"),
-    }
-)
+_DEVICES = by_release({"0.5.19": "CUDA or NPU", "0.5.23": "CUDA, NPU or XPU"})
 _LOOKS_IN_SUBFOLDER = by_release({"0.5.19": False, "0.5.23": True})
 _LM_HEAD_GPUS = {"fp8": "gfx95", "mxfp8": "blackwell"}
 
 
-@rule(
-    "dspark-device",
-    hint="Serve on an NVIDIA or AMD GPU, or use EAGLE3 or NGRAM, which also run on a CPU.",
-)
-def device_is_supported(launch: Launch) -> None:
-    devices, listing = _DEVICES[launch.release]
-    if not launch.device.startswith(devices):
+@rule("dspark-device", hint=NEEDS_GPU_HINT)
+def needs_gpu(launch: Launch) -> None:
+    if launch.device == "cpu":
+        listing = _DEVICES[launch.release]
         raise Rejected(ValueError, f"DSpark speculative decoding only supports {listing} device.")
 
 
@@ -169,7 +161,7 @@ def block_is_not_empty(launch: Launch) -> None:
 
 
 STEPS = Group(
-    device_is_supported,
+    needs_gpu,
     gpu_has_the_lm_head_dtype,
     dspark_parallel.STEPS,
     find_draft_in_target,

@@ -22,12 +22,6 @@ _A2A_BY_ARCHITECTURE = {
     "Ernie5_5_MoeForCausalLM": ("none", "deepep", "megamoe"),
 }
 _STATIC_HINT = f"Set {RAGGED_VERIFY_MODE}=static, or serve without attention DP."
-_NPU_IS_EXEMPT_FROM = by_release({"0.5.19": "draft-a2a", "1.0.1": "context-parallel"})
-
-
-def _is_npu(launch: Launch) -> bool:
-    """No GPU that we model gives the device `npu`, so only the flag can."""
-    return launch.given.device is not None and launch.device.startswith("npu")
 
 
 @rule("dspark-dp-lm-head", hint="Add --enable-dp-lm-head.")
@@ -39,7 +33,7 @@ def needs_dp_lm_head(launch: Launch) -> None:
 @rule("dspark-dp-a2a-backend", until="0.5.23", hint=_A2A_HINT)
 def a2a_backend_is_supported(launch: Launch) -> None:
     backends, listing = _A2A_BACKENDS[launch.release]
-    if not _is_npu(launch) and launch.moe_a2a_backend not in backends:
+    if launch.moe_a2a_backend not in backends:
         raise Rejected(
             ValueError,
             f"DSpark with dp attention supports moe_a2a_backend 'none' (built-in TP MoE){listing}, "
@@ -49,7 +43,7 @@ def a2a_backend_is_supported(launch: Launch) -> None:
 
 @rule("dspark-dp-a2a-backend", since="1.0.1", hint=_A2A_HINT)
 def a2a_backend_suits_the_model(launch: Launch) -> None:
-    if _is_npu(launch) or launch.moe_a2a_backend == "none":
+    if launch.moe_a2a_backend == "none":
         return
     backends = _A2A_BY_ARCHITECTURE.get(launch.model.architecture, _USUAL_A2A)
     if launch.moe_a2a_backend not in backends:
@@ -61,11 +55,7 @@ def a2a_backend_suits_the_model(launch: Launch) -> None:
 
 
 def _is_bailing_on_deepep(launch: Launch) -> bool:
-    return (
-        launch.architecture in _BAILING_V3
-        and launch.moe_a2a_backend == "deepep"
-        and launch.device.startswith("cuda")
-    )
+    return launch.architecture in _BAILING_V3 and launch.moe_a2a_backend == "deepep"
 
 
 @rule("dspark-dp-deepep-gpu", since="1.0.1", hint=_A2A_HINT)
@@ -79,7 +69,7 @@ def bailing_deepep_needs_hopper(launch: Launch) -> None:
 
 
 def _verifies_ragged(launch: Launch) -> bool:
-    return launch.env.get(RAGGED_VERIFY_MODE) != "static" and not _is_npu(launch)
+    return bool(launch.env.get(RAGGED_VERIFY_MODE) != "static")
 
 
 @rule("dspark-dp-ragged-verify", until="0.5.21", hint=_STATIC_HINT)
@@ -113,13 +103,9 @@ def bailing_deepep_excludes_coordination(launch: Launch) -> None:
         )
 
 
-def _is_exempt(launch: Launch, check: str) -> bool:
-    return _NPU_IS_EXEMPT_FROM[launch.release] == check and _is_npu(launch)
-
-
 @rule("dspark-dp-context-parallel", hint="Use --attn-cp-size 1, or serve without attention DP.")
 def excludes_context_parallelism(launch: Launch) -> None:
-    if launch.attn_cp_size > 1 and not _is_exempt(launch, "context-parallel"):
+    if launch.attn_cp_size > 1:
         raise Rejected(
             ValueError,
             "DSpark with dp attention does not support context parallel "
@@ -130,7 +116,7 @@ def excludes_context_parallelism(launch: Launch) -> None:
 @rule("dspark-dp-draft-a2a-backend", hint="Drop --speculative-moe-a2a-backend.")
 def draft_shares_the_a2a_backend(launch: Launch) -> None:
     own = launch.speculative_moe_a2a_backend
-    if own is not None and own != launch.moe_a2a_backend and not _is_exempt(launch, "draft-a2a"):
+    if own is not None and own != launch.moe_a2a_backend:
         raise Rejected(
             ValueError,
             "DSpark ignores --speculative-moe-a2a-backend; with dp attention it must match the "

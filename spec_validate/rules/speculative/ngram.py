@@ -4,23 +4,10 @@ from __future__ import annotations
 
 from ..common import uses_attention_dp
 from ..launch import Launch
-from ..step import Group, Rejected, by_release, resolver, rule
+from ..step import Group, Rejected, resolver, rule
 from .algorithms import running
 
 _DEFAULT_DRAFT_TOKENS = 12
-_DEVICES = by_release(
-    {
-        "0.5.19": (("cuda", "cpu"), "CUDA or CPU"),
-        "0.5.21": (("cuda", "cpu", "xpu"), "CUDA, CPU, or XPU"),
-    }
-)
-
-
-@rule("ngram-device", hint="Drop --device, or choose another --speculative-algorithm.")
-def device_is_supported(launch: Launch) -> None:
-    devices, listing = _DEVICES[launch.release]
-    if launch.given.device is not None and launch.device not in devices:
-        raise Rejected(ValueError, f"Ngram speculative decoding only supports {listing} devices.")
 
 
 @resolver("ngram-topk", sets=("speculative_eagle_topk",))
@@ -124,7 +111,6 @@ def ngram_has_no_attention_dp(launch: Launch) -> None:
 
 
 STEPS = Group(
-    device_is_supported,
     breadth_replaces_topk,
     default_draft_tokens,
     breadth_is_not_zero,

@@ -51,7 +51,7 @@ def rejection_sampling_needs_a_chain(launch: Launch) -> None:
     "serve on an NVIDIA or AMD GPU.",
 )
 def deterministic_rejection_sampling_needs_gpu(launch: Launch) -> None:
-    if launch.enable_deterministic_inference and not launch.device.startswith("cuda"):
+    if launch.enable_deterministic_inference and launch.device == "cpu":
         raise Rejected(
             ValueError,
             "Deterministic rejection sampling is currently supported only on CUDA-compatible "

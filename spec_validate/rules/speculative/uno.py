@@ -12,7 +12,7 @@ from .defaults import force_one_chain, force_one_step
 
 @rule("uno-device", hint="Serve on an NVIDIA GPU, or use EAGLE3 or NGRAM, which run on a CPU.")
 def needs_gpu(launch: Launch) -> None:
-    if not launch.device.startswith("cuda"):
+    if launch.device == "cpu":
         raise Rejected(ValueError, "UNO only supports CUDA.")
 
 
