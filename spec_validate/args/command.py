@@ -12,7 +12,12 @@ from ..tables import is_at_least
 from ..unknown import UnknownList, UnknownWord, UnquotedWord
 from . import dynamo
 
-_PLAIN = re.compile(r"[A-Za-z0-9_@%+=:,./ \t-]*")
+# Ordinary words, and printable ASCII in quotes with nothing to expand.
+_PLAIN = re.compile(r"""(?:[\w@%+=:,./ \t-]|\\\n|'[ -&(-~]*'|"[ !#%-\[\]-_a-~]*")*""", re.ASCII)
+_NEEDS_READER = re.compile(r"\.\.\.|<|\{[\w{]|\[[-A-Za-z]|\b(?:eval|export|ssh)\b| -l?c ")
+_WORD = re.compile(r"""(?:[^ \t'"]+|'[^']*'|"[^"]*")+""")
+_QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
+_LONGEST_PLAIN = 100_000
 _DRY_RUN_SINCE = "1.0.1"
 # `sglang serve` hands image and video models to another server, which has other flags.
 _DIFFUSION_FLAG = re.compile(
@@ -34,14 +39,22 @@ class Command(NamedTuple):
 
 def split_command(text: str) -> tuple[list[str], tuple[InputProblem, ...]]:
     """The words that a shell would run, and what it would choke on."""
-    flat = text.replace("\\\n", "").strip(" \t\n")
-    if _PLAIN.fullmatch(flat) and "..." not in flat:
-        return flat.split(), ()
+    if (plain := _plain_words(text.strip(" \t\n"))) is not None:
+        return plain, ()
     from ..shell.one_command import read_one_command  # plain commands don't pay for the import
 
     words, messages = read_one_command(text)
     hint = "Correct the command's text; SGLang would not receive it as it was meant."
     return words, tuple(InputProblem("shell-syntax", UsageError, m, (), hint) for m in messages)
+
+
+def _plain_words(text: str) -> list[str] | None:
+    if len(text) > _LONGEST_PLAIN or not _PLAIN.fullmatch(text) or _NEEDS_READER.search(text):
+        return None
+    words = _WORD.findall(text.replace("\\\n", ""))
+    if any(" " in word and "sglang" in word for word in words):
+        return None
+    return [_QUOTED.sub(r"\1\2", w) if "'" in w or '"' in w else w for w in words]
 
 
 def launcher_end(words: Sequence[str]) -> int:
@@ -54,8 +67,11 @@ def launcher_end(words: Sequence[str]) -> int:
 
 def read_command(words: Sequence[str], release: str | None = None) -> Command:
     start = launcher_end(words)
-    if start == 0:
-        return Command({}, tuple(words))
+    return read_from(start, words, release) if start else Command({}, tuple(words))
+
+
+def read_from(start: int, words: Sequence[str], release: str | None = None) -> Command:
+    """A command whose launcher ends at `start`."""
     own = list(enumerate(words))[start:]
     is_dynamo = words[start - 1].endswith("dynamo.sglang")
     problems: list[InputProblem] = []

@@ -12,10 +12,9 @@ from typing import Any
 
 from ..errors import InputProblem
 from ..redaction import HIDDEN, is_secret_name
-from ..text import lookalikes
 from ..text.limits import CONFIG_BYTES, LimitError, SourceError, require_within
 from ..text.traced import Lines, Text
-from ..text.yaml_tree import documents, yaml_module
+from ..text.yaml_tree import documents, faulty_mark, likely_cause, yaml_module
 from ..unknown import MissingFact
 from .config_file import RULE, setting_words
 
@@ -125,16 +124,13 @@ def _require_limits(text: str) -> None:
 
 
 def _yaml_refusal(error: Any, text: str) -> Refused:
-    mark = getattr(error, "problem_mark", None)
-    if mark is None:
+    if getattr(error, "problem_mark", None) is None:
         return Refused(error, "The file is not valid YAML.")
-    line = "".join(re.split(r"\r\n?|\n", text)[mark.line : mark.line + 1])
-    hint = f"Line {mark.line + 1} of the file is not valid YAML."
-    if odd := lookalikes.ANY.search(line.lstrip("\ufeff")):
-        hint += f" It holds {lookalikes.named(odd[0])}."
-    elif "\t" in line:
-        hint += " It holds a tab (U+0009); use spaces."
+    mark = faulty_mark(error)
+    text = re.sub(r"\r\n?", "\n", text)
+    line = "".join(text.split("\n")[mark.line : mark.line + 1])
+    hint = f"Line {mark.line + 1} of the file is not valid YAML.{likely_cause(text, mark.index)}"
     if is_secret_name(line.partition(":")[0].strip()):
         problem = re.sub(r"'[^']{3,}'", HIDDEN, error.problem)
-        error = type(error)(error.context, error.context_mark, problem, mark)
+        error = type(error)(error.context, error.context_mark, problem, error.problem_mark)
     return Refused(error, hint)

@@ -23,6 +23,11 @@ INPUT_RULES: dict[str, tuple[str, str, str]] = {
         "Give the flag a value of its type, or one of its choices. A switch takes no value.",
     ),
     "help-flag": ("parse", "--help prints help and exits", "Drop it to start a server."),
+    "shell-syntax": (
+        "parse",
+        "The shell would not pass a command string on as it was meant.",
+        "Close the quote, end the line with its backslash, or retype the pasted character.",
+    ),
     "config-file": (
         "parse",
         "The --config file cannot be merged.",

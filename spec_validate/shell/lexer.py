@@ -19,7 +19,10 @@ _BARE = re.compile(
 )
 _BLANKS = re.compile(r"(?:[ \t]|\\\n)*(?:#.*)?")
 _ODD_SPACE = re.compile(f"[{lookalikes.SPACES}]+")
-_BROKEN_CONTINUATION = re.compile(rf"\\([ \t{lookalikes.SPACES}])[ \t]*(?:(?<=[ \t])#.*)?\n")
+# At the end of a word, `\ ` is just a quoted space, unless a flag follows.
+_BROKEN_CONTINUATION = re.compile(
+    rf"(?:(?<!\S)|(?=.{{0,200}}\n[ \t]*-))\\([ \t{lookalikes.SPACES}])[ \t]*(?:#.*)?\n"
+)
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*|[0-9@*#?$!-]")
 _BRACED = re.compile(r"([A-Za-z_]\w*|\d+|[@*])(?:\[([^\]\n]*)\])?(:?[-=+?]|(?=\}))?")
 _SINGLE = re.compile(r"'[^']*'")

@@ -15,7 +15,7 @@ from .flow import Flow, Status
 from .launcher import Prefix, find_launcher, program
 from .parser import Parser
 from .scope import Scope, Variable, exported, forget, unknown_items, unknown_value
-from .syntax import MENTION, Flaw, Simple, Unparsable
+from .syntax import MENTION, MENTION_WITH_FLAGS, Flaw, Simple, Unparsable
 from .words import Word
 
 _SHELLS = frozenset({"bash", "sh", "zsh", "dash", "ash"})
@@ -25,7 +25,6 @@ _ONLY_MENTIONS = frozenset({
     "man", "git", "pip", "logger", "trap", "alias", ":",
 })  # fmt: skip
 _JUMPS = {"return": "return", "break": "break", "continue": "break", "exit": "exit"}
-_WITH_FLAGS = re.compile(rf"(?:{MENTION.pattern})[\s\\]+(?:\S+[\s\\]+)?--")
 _SCRIPT_OPTION = re.compile(r"--(?:wrap|command)=")
 _COMMAND_OPTION = re.compile(r"-[a-z]*c[a-z]*")
 
@@ -117,7 +116,7 @@ class ScriptReader(Flow):
         for match in filter(None, map(builtins.assignment_in, command.tokens)):
             value = self.scope.get(match[1], Variable(None)).value
             text = _sentence(value) if isinstance(value, tuple) else value
-            if value and text and (found := _WITH_FLAGS.search(text.chars)):
+            if value and text and (found := MENTION_WITH_FLAGS.search(text.chars)):
                 self._stored[text.starts[found.start()]] = (value, self.copy())
 
     def _dispatch(self, command: Simple, words: list[Word], assigned: Scope) -> Status:
@@ -200,7 +199,7 @@ class ScriptReader(Flow):
             if names[index] in _ONLY_MENTIONS:
                 return
             chars = word.text.chars
-            is_script = has_runner or ("--model" in chars and _WITH_FLAGS.search(chars))
+            is_script = has_runner or ("--model" in chars and MENTION_WITH_FLAGS.search(chars))
             if is_script and MENTION.search(chars) and len(chars.split(None, 1)) > 1:
                 option = _SCRIPT_OPTION.match(chars)
                 is_shell = index and _COMMAND_OPTION.fullmatch(names[index - 1])

@@ -9,6 +9,7 @@ from ..text.traced import Text
 
 # The launcher's name, even across a line continuation.
 MENTION = re.compile(r"sglang[./]launch_server|dynamo\.sglang|sglang[\s\\]+serve\b")
+MENTION_WITH_FLAGS = re.compile(rf"(?:{MENTION.pattern})[\s\\]+(?:[^\s\\]+[\s\\]+)?--")
 
 
 class Flaw(NamedTuple):

@@ -36,7 +36,7 @@ def read_manifests(text: Text, collector: Collector) -> None:
     for root in roots:
         if is_recipe(root):
             read_recipe(root, collector)
-        elif (services := root.get("services")) and not root.get("kind"):
+        elif (services := root.get("services")) and services.own and not root.get("kind"):
             for name, entry in services.entries().items():
                 read_service(name, entry.value, collector)
         else:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from ..shell.launcher import find_launcher
 from ..shell.reader import ScriptReader, Sighting
-from ..shell.syntax import MENTION
+from ..shell.syntax import MENTION, MENTION_WITH_FLAGS
 from ..shell.tidying import without_prompts
 from ..text.limits import LimitError, SourceError
 from ..text.traced import Text, joined
@@ -35,7 +35,7 @@ def read_markdown(text: Text, collector: Collector) -> None:
             _read_yaml(block, collector)
         elif language in _SHELLS or _COMMAND.match(block.chars):  # some are labelled python
             reader.read(without_prompts(block))
-            if not MENTION.search(block.chars):
+            if not MENTION_WITH_FLAGS.search(block.chars):  # output, or some other command
                 reader.flaws = []
             reader.launches = list(filter(_has_arguments, reader.launches))
             collect(reader, Surroundings(), collector)
@@ -76,5 +76,7 @@ def _fenced(text: Text, lines: Iterator[re.Match[str]], margin: str, fence: str)
 
 
 def _has_arguments(sighting: Sighting) -> bool:
-    """Documentation shows the bare launcher just to name it."""
-    return find_launcher([word.text.chars for word in sighting.words]) != len(sighting.words)
+    """Documentation shows the bare launcher, or puts it in a sentence, just to name it."""
+    words = [word.text.chars for word in sighting.words]
+    arguments = words[find_launcher(words) :]
+    return len(arguments) == 1 or any(word[:1] == "-" or not word.isascii() for word in arguments)

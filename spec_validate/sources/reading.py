@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..shell.syntax import MENTION
+from ..shell.syntax import MENTION_WITH_FLAGS
 from ..shell.tidying import without_prompts
 from ..text.decoding import BOM, decode, read_bytes
 from ..text.traced import Text
@@ -21,14 +21,15 @@ def read_source(path: str) -> Source:
 def parse_source(data: bytes, name: str) -> Source:
     """`name` tells the kind of file and its folder. If it is "-", the content tells the kind."""
     content, encoding = decode(data)
-    kind, collector = kind_of(name, content.removeprefix(BOM)), Collector(content, name)
-    if kind == "yaml" and may_hold_launch(content.removeprefix(BOM)):
+    plain = content.removeprefix(BOM).replace("\r", "\n")
+    kind, collector = kind_of(name, plain), Collector(content, name)
+    if kind == "yaml" and may_hold_launch(plain):
         read_manifests(Text.of_file(content), collector)
     elif kind == "markdown" and "sglang" in content:
         read_markdown(Text.of_file(content), collector)
     elif kind == "shell" and "sglang" in content:
         read_script(without_prompts(Text.of_file(content)), collector)
-        if not collector.launches and not MENTION.search(content):
+        if not collector.launches and not MENTION_WITH_FLAGS.search(content):
             collector.problems.clear()
     if collector.launches:
         _check_saving(content, encoding, kind, collector)
@@ -36,7 +37,7 @@ def parse_source(data: bytes, name: str) -> Source:
     return Source(content, encoding, launches, tuple(sorted(collector.problems)), name)
 
 
-def _check_saving(content: str, encoding: str, kind: Kind, collector: Collector) -> None:
+def _check_saving(content: str, encoding: str, kind: Kind | None, collector: Collector) -> None:
     """We read any encoding and line ending. The shell and SGLang do not."""
     is_script = kind == "shell" and (kind_named(collector.name) or content.lstrip(BOM)[:2] == "#!")
     if is_script and encoding.startswith(("utf-16", "utf-32")):

@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..args.command import launcher_end, read_command
-from ..shell.launcher import program
+from ..args.command import read_from
+from ..shell.launcher import find_launcher, program
 from ..shell.reader import ScriptReader, Sighting
 from ..shell.scope import Scope
 from ..shell.syntax import Flaw
@@ -69,12 +69,13 @@ def collect(reader: ScriptReader, surroundings: Surroundings, collector: Collect
 def _draft(sighting: Sighting, surroundings: Surroundings, collector: Collector) -> Draft:
     words = sighting.words
     arguments, flaws = arguments_of(words)
-    command, end = read_command(arguments), launcher_end(arguments)
+    end = find_launcher([word.text.chars for word in words]) or 0
+    command = read_from(end, arguments)
     draft = Draft((sighting.first_token or words[0]).written.start, surroundings.label)
     refusals = [p for p in command.problems if p.rule != "missing-flag" or "--config" in arguments]
     flaws += [Flaw(draft.offset, f"{problem.message} {problem.hint}") for problem in refusals]
     collector.complain([*sighting.flaws, *flaws])
-    for word, index in zip(command.words, command.places or range(len(words)), strict=False):
+    for word, index in zip(command.words, command.places, strict=True):
         site = words[index] if word is arguments[index] else None
         draft.arguments.append(Argument(word, words[index].written.start or draft.offset, site))
     draft.is_dynamo, draft.images = command.is_dynamo, [surroundings.image, *sighting.wrappers]

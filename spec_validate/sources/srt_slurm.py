@@ -114,7 +114,8 @@ def _is_override(key: str) -> bool:
 
 def read_recipe(root: Node, collector: Collector) -> None:
     for variant in _variants(root, collector):
-        collector.budget.step(10)
+        size = sum(node.end - node.start for node in (variant.base, variant.override) if node)
+        collector.budget.step(10 + size // 1000)
         layouts = {role: _layout(variant, role) for role in _MODES}
         staffed = [role for role, layout in layouts.items() if variant.value(*layout.workers)]
         for role in staffed or _MODES:

@@ -17,7 +17,6 @@ _TO_LIST = {code: 0xF0080 + code for code in range(128)}
 _FROM_HOLE = {moved: code for table in (_TO_HOLE, _TO_LIST) for code, moved in table.items()}
 HOLE = re.compile("[\U000f0000-\U000f00ff]")
 LIST_HOLE = re.compile("[\U000f0080-\U000f00ff]")
-_NOT_LF = re.compile("\r\n?|\\A\ufeff")
 _LINE_END = re.compile(r"\r\n?|\n")
 
 Quoting = tuple[str, ...]
@@ -42,8 +41,13 @@ class Text:
     @classmethod
     def of_file(cls, content: str) -> Text:
         """Without a byte order mark, and with every line ending as LF."""
-        whole = cls(content, range(len(content)), range(1, len(content) + 1), ())
-        return whole.sub(_NOT_LF, lambda found: found.saying("\n" * (found.chars[0] == "\r")))
+        first = int(content.startswith("\ufeff"))
+        starts: Sequence[int] = range(first, len(content))
+        ends: Sequence[int] = range(first + 1, len(content) + 1)
+        if "\r\n" in content:
+            starts = [at for at in starts if not at or content[at - 1 : at + 1] != "\r\n"]
+            ends = [*starts[1:], len(content)]
+        return cls(_LINE_END.sub("\n", content[first:]), starts, ends, ())
 
     def __len__(self) -> int:
         return len(self.chars)

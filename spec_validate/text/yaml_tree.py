@@ -142,7 +142,8 @@ def documents(source: Text, lines: Lines, *, as_python: bool = False) -> list[No
     try:
         return list(builder.roots(yaml.parse(source.chars, loader)))
     except yaml.MarkedYAMLError as error:
-        raise _syntax_error(error, source, builder.line_at(error.problem_mark.index)) from None
+        index = faulty_mark(error).index
+        raise _syntax_error(error, source, index, builder.line_at(index)) from None
     except yaml.reader.ReaderError as error:
         code = error.character
         line = builder.line_at(source.chars.find(chr(code)) if 0 <= code < 0x110000 else 0)
@@ -153,20 +154,31 @@ def documents(source: Text, lines: Lines, *, as_python: bool = False) -> list[No
         raise SourceError("Not valid YAML: it holds an impossible character or escape.") from None
 
 
-def _syntax_error(error: Any, source: Text, line: int) -> SourceError:
-    index = error.problem_mark.index
-    start = source.chars.rfind("\n", 0, index) + 1
-    written = source.chars[start:].partition("\n")[0]
+def faulty_mark(error: Any) -> Any:
+    """A missing colon or closing quote is noticed only on a later line."""
+    is_noticed_late = "simple key" in str(error.context) or "quoted" in str(error.context)
+    return error.context_mark if is_noticed_late else error.problem_mark
+
+
+def _syntax_error(error: Any, source: Text, index: int, line: int) -> SourceError:
     if "nesting depth" in str(error.problem):  # libyaml looks ahead, and may get there first
         return LimitError(f"Past the limit of {limits.YAML_DEPTH} levels of YAML nesting.", line)
     message = f"Not valid YAML: {_QUOTED.sub('', error.problem or error.context)}."
-    if odd := ANY.search(written):
-        message += f" The line holds {named(odd[0])}."
-    elif "\t" in written:
-        message += " The line holds a tab (U+0009); use spaces."
-    elif "{{" in source.chars:
-        message += " If this is a template, render it first."
-    return SourceError(message, line)
+    return SourceError(message + likely_cause(source.chars, index), line)
+
+
+def likely_cause(chars: str, index: int) -> str:
+    """Names an odd character on the faulty line or the one before, and never quotes a line."""
+    *before, start = chars[:index].lstrip("\ufeff").rsplit("\n", 2)
+    faulty = start + chars[index:].partition("\n")[0]
+    for which, text in ("The line", faulty), ("The line before it", "".join(before[-1:])):
+        if odd := ANY.search(text):
+            return f" {which} holds {named(odd[0])}."
+    if "\t" in faulty:
+        return " The line holds a tab (U+0009); use spaces."
+    if faulty.lstrip().startswith("```"):
+        return " The line is a Markdown code fence (```); remove it."
+    return " If this is a template, render it first." if "{{" in chars else ""
 
 
 class _Builder:

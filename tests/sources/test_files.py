@@ -78,6 +78,14 @@ def test_unreadable_files(tmp_path):
             read_source(str(tmp_path / name))
 
 
+def test_a_program_is_not_read_as_a_script():
+    assert read(f'command = "{SERVE} --tp 2"', "launch.py").launches == ()
+
+
+def test_a_config_with_old_mac_line_endings():
+    assert read("# ours\rmodel-path: m\r", "c.yaml").launches[0].lines == (2, 2)
+
+
 def test_a_repr_shows_no_secret():
     source = read(f"HF_TOKEN=hunter22 {SERVE} --api-key hunter22")
     assert "hunter22" not in repr(source) + repr(source.launches)

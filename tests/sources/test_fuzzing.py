@@ -26,7 +26,8 @@ fuzzed = settings(max_examples=EXAMPLES or 100, derandomize=not EXAMPLES)
 FRAGMENTS = st.sampled_from([
     *" \t\n\r'\"`\\$(){}[]<>|&;#=:,-*!~%@?\u00a0\u2013\u201c\ufeff\x85\u2028\U000f0041\x01",
     "\\\n", "$(", "${", "$((", "<<E\n", "\nE\n", "if ", "; then ", "; fi", "for a in ", "; do ",
-    "; done", "case ", " esac", "[[ ", " ]]", "f() ", "A=", "A+=(", "$A", '"$@"', "${A[@]}", "${A:=",
+    "; done", "case ", " esac", "[[ ", " ]]", "f() ", "A=", "A+=(", "$A", '"$@"',
+    "${A[@]}", "${A:=",
     "export ", "local ", "eval ", "bash -c ", "docker run -e ", " --tp ", " --config c.yaml", "```",
     "\n- ", ": ", "&a ", "*a", "<<: ", "\n---\n", "!!int ", "null", "0", "[]", "{}", "\n  ", "''",
     f" {SERVE} ", " sglang serve ", " python -m dynamo.sglang ", " --model-type ", "shift", "set ",
@@ -84,6 +85,7 @@ VALUES = st.text("ab1 '\"\\$`#:,{}()&;|%!", max_size=8).filter(lambda v: not re.
 def test_quoted_words_come_back_unchanged(values):
     words = [*SERVE.split(), *values]
     assert split_command(shlex.join(words)) == (words, ())
+    assert split_command(f"{shlex.join(words)} # not on the fast path") == (words, ())
 
 
 WRAPPERS = [

@@ -208,7 +208,11 @@ def test_other_yaml_holds_no_launch(text):
 
 @pytest.mark.parametrize(
     ("text", "named"),
-    [("page-size: 1\n\ttp: 2\n", "U+0009"), ("page-size: 1\napi-key: *hunter22\n", "alias")],
+    [
+        ("page-size: 1\n\ttp: 2\n", "U+0009"),
+        ("tp:\u00a02\npage-size: 1\n", "U+00A0"),
+        ("page-size: 1\napi-key: *hunter22\n", "alias"),
+    ],
 )
 def test_bad_yaml_is_refused_with_its_line_and_without_its_text(text, named):
     with pytest.raises(SourceError, match=named.replace("+", r"\+")) as caught:

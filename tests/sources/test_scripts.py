@@ -20,6 +20,7 @@ def with_launcher(script):
         ("RUN `# why` \\\n --tp 2", "--tp 2"),
         ("TP=2\nRUN --tp $TP --dp=${TP} --x \"$TP\"0 '$TP'", "--tp 2 --dp=2 --x 20 $TP"),
         ("TP=2\nTP=4 RUN --tp $TP", "--tp 2"),
+        ('A=a\\ \nRUN --x "$A"', "--x a "),
         ("A=1 B=$A; RUN --tp $B", "--tp 1"),
         (
             "RUN --tp $TP --x $(nproc) `nproc` $((1+1)) <your model> {{ tp }}",
