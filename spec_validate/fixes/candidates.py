@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from ..args.edits import Edit
-from ..args.options import Option, flag_of, options_of
+from ..args.options import Option, options_of
 from ..args.values import BadValue, convert, require_choice
 from ..redaction import is_secret_name
 from ..report import Finding
@@ -34,6 +34,8 @@ _CHAIN = {
 _ALGORITHMS = ("EAGLE", "EAGLE3", "DFLASH", "DSPARK", "STANDALONE", "NGRAM")
 # Changing these makes another launch, not a mended one.
 _NEVER_EDITED = ("--model-path", "--device", "--config", "--trust-remote-code")
+# These say what the server is, so an edit to one costs this much more.
+_DEFINING = {ALGORITHM: 4.5, DRAFT: 3.8, "--disaggregation-mode": 3.8}
 _FEATURES = (
     "lora", "dp-attention|dp-size|dp-lm-head", "prefill-cp|cp-strategy|attn-cp", "disaggregation",
     "hicache|hierarchical", "ngram-external", "draft-(window|sink)", "accept-threshold",
@@ -52,9 +54,8 @@ def candidates(attempt: Attempt, finding: Finding) -> list[Candidate]:
         found += [(SAME_MEANING, edits) for edits in migrations(attempt, finding)]
         found += [(DROP_INVOLVED, _drops(finding.flags))] if finding.flags else []
     else:
-        found += _suggested(attempt, finding)
-        found += _other_values(attempt, finding)
-        found += _fewer_flags(attempt, finding)
+        for source in (_suggested, _other_values, _fewer_flags):
+            found += [(cost + _weight(edits), edits) for cost, edits in source(attempt, finding)]
         found += _other_speculation(attempt, finding)
     cheapest: dict[Edits, float] = {}
     for cost, edits in sorted(found, key=lambda candidate: candidate[0]):
@@ -62,6 +63,10 @@ def candidates(attempt: Attempt, finding: Finding) -> list[Candidate]:
         if edits and not _opens_server(edits) and all(_is_allowed(attempt, edit) for edit in edits):
             cheapest.setdefault(edits, cost)
     return [(cost, edits) for edits, cost in cheapest.items()]
+
+
+def _weight(edits: Edits) -> float:
+    return max((_DEFINING.get(edit.name, 0.0) for edit in edits), default=0.0)
 
 
 def _changes(attempt: Attempt, edit: Edit) -> bool:
@@ -161,9 +166,8 @@ def _other_speculation(attempt: Attempt, finding: Finding) -> Iterator[Candidate
     missing = [Edit("set", f, (value,)) for f, value in _CHAIN.items() if f not in attempt.flags]
     steps = attempt.value("--speculative-num-steps") or ""
     if missing and steps.isdecimal():
-        tokens = Edit("set", flag_of("speculative_num_draft_tokens", attempt.release))
-        chain = tokens._replace(values=(str(int(steps[:9]) + 1),))
-        missing = [chain if edit.name == tokens.name else edit for edit in missing]
+        tokens = Edit("set", "--speculative-num-draft-tokens", (str(int(steps[:9]) + 1),))
+        missing = [tokens if edit.name == tokens.name else edit for edit in missing]
     yield SUGGESTED + 0.5, tuple(missing)
     yield DROP_OTHER, tuple(Edit("set", flag, (value,)) for flag, value in _CHAIN.items())
     speculative = [flag for flag in attempt.flags if flag.startswith(("--speculative", "--uno-"))]

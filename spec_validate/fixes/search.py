@@ -12,7 +12,14 @@ from ..report import Finding
 from ..request import Request
 from ..tables import ALL_FIELDS
 from .attempt import Attempt, key_of
-from .candidates import OTHER_ALGORITHM, OTHER_FOOTPRINT, SPECULATION_OFF, candidates
+from .candidates import (
+    ALGORITHM,
+    OTHER_ALGORITHM,
+    OTHER_FOOTPRINT,
+    SAME_MEANING,
+    SPECULATION_OFF,
+    candidates,
+)
 from .records import Fix, Repair
 
 MOST_FIXES = 3
@@ -35,7 +42,9 @@ def _steps(attempt: Attempt, finding: Finding, ceiling: float) -> list[_Step]:
         after = attempt.after(edits)
         cost += OTHER_FOOTPRINT if after.footprint != attempt.footprint else 0
         if cost < ceiling and _clears(attempt, after, finding):
-            steps.append(_Step(cost + _side_effects(attempt, after), after))
+            # What a migration uncovers was there before; it is not the migration's doing.
+            cost += _side_effects(attempt, after) if cost > SAME_MEANING else 0
+            steps.append(_Step(cost, after))
     return sorted(steps, key=lambda step: step.cost)
 
 
@@ -86,10 +95,12 @@ def _simplest(start: Attempt, end: Attempt, next_error: Callable[[Attempt], obje
     best = start.after(edits)
     if next_error(best) is not None:
         return end
-    for edit in [edit for edit in edits if edit.action == "drop"]:
+    if ALGORITHM in start.flags and ALGORITHM not in best.flags:
+        return best  # speculative flags without an algorithm would only mislead
+    for edit in [edit for edit in edits if edit.name in start.flags and len(edits) > 1]:
         without = start.after([other for other in best.edits if other != edit])
         is_as_good = without.footprint == best.footprint and _side_effects(best, without) == 0
-        if is_as_good and next_error(without) is None and "speculative" not in edit.name:
+        if is_as_good and next_error(without) is None:
             best = without
     return best
 
@@ -106,18 +117,21 @@ def fixes_for(given: Given, request: Request, finding: Finding) -> tuple[Fix, ..
     # The best first edit may only uncover the next error; then the two are one fix.
     is_best_unfinished = steps and (not found or found[0] is not steps[0])
     if is_best_unfinished and (end := _search(start, next_error)):
-        found.insert(0, _Step(0, _simplest(start, end, next_error)))
+        found.insert(0, _Step(0, end))
     chosen: list[Attempt] = []
-    for _, attempt in found:
-        names = {edit.name for edit in attempt.edits}
-        if not any(_overlaps(attempt, names, other) for other in chosen):
+    for step in found:
+        attempt = _simplest(start, step.attempt, next_error)
+        if not any(_overlaps(attempt, other) for other in chosen):
             chosen.append(attempt)
-    return tuple(Fix(a.edits, a.footprint_change(start)) for a in chosen[:MOST_FIXES])
+        if len(chosen) == MOST_FIXES:
+            break
+    return tuple(Fix(a.edits, a.footprint_change(start)) for a in chosen)
 
 
-def _overlaps(attempt: Attempt, names: set[str], better: Attempt) -> bool:
+def _overlaps(attempt: Attempt, better: Attempt) -> bool:
     """Whether it only adds to a better fix, or varies one of its values."""
-    return set(better.edits) <= set(attempt.edits) or names == {e.name for e in better.edits}
+    ours, theirs = ({edit[:2] for edit in each.edits} for each in (attempt, better))
+    return set(better.edits) <= set(attempt.edits) or ours == theirs
 
 
 def repaired(given: Given, request: Request) -> Repair | None:
