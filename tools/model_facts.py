@@ -15,12 +15,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from spec_validate.args.server_args import input_of
-from spec_validate.facts.model import Model
-from spec_validate.request import request_of
-from spec_validate.tables import RELEASES
+from spec_validate.facts.environment import Environment
+from spec_validate.facts.hardware import hardware_named
+from spec_validate.facts.model import Model, ModelLookup, supplied_checkpoint
+from spec_validate.rules.launch import Fields
+from spec_validate.tables import ALL_FIELDS, RELEASES
 from spec_validate.unknown import UNKNOWN, MissingFact
-from spec_validate.verdict import Verdict
 
 from .cases import MODELS, Json, load_models
 from .reference.install import run_module
@@ -34,9 +34,11 @@ UNREAD_KEYS = re.compile(
 
 
 def our_model(config: Json, release: str) -> Model:
-    request = request_of({"sglang": release, "model": config, "gpu": "h100", "env": {}})
-    given = input_of(["--model-path", "model"])
-    return Verdict(given, request._replace(hooks_only=True)).launch.model
+    """Built from default flags, before any hook has changed them."""
+    facts = {"gpu": hardware_named("h100"), "env": Environment({}, release), "hooks_only": True}
+    fields = Fields(ALL_FIELDS | facts | {"release": release}, {})
+    supplied = supplied_checkpoint(config, "model")
+    return ModelLookup({"model": supplied, "draft_model": None}, download=False).target(fields)
 
 
 def _answer(question: Callable[[], Any]) -> Any:

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from . import machine
-from .model_tables import OPAQUE, STATE_KINDS, plain
+from .config_classes import OPAQUE, STATE_KINDS, plain
 from .worker import _model_files
 
 Json = dict[str, Any]

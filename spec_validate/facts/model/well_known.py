@@ -137,7 +137,7 @@ def _gpt_oss() -> dict[str, Facts]:
 
 def _gemmas() -> dict[str, Facts]:
     # The head sizes are SGLang's: it puts those of the full-attention layers first.
-    text = {"head_dim": 512, "v_head_dim": 512, "swa_head_dim": 256, "swa_v_head_dim": 256}
+    text: Facts = {"head_dim": 512, "v_head_dim": 512, "swa_head_dim": 256, "swa_v_head_dim": 256}
     text |= {"model_type": "gemma4_text", "architectures": None, "vocab_size": 262144}
     models: dict[str, Facts] = {}
     for size in ("E2B", "E4B", "26B-A4B", "31B"):

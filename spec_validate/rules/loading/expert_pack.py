@@ -10,6 +10,7 @@ from typing import Any
 from ...unknown import MissingFact
 from ..launch import Launch
 from ..step import Group, Rejected, resolver, rule
+from .model_config import model_config_error
 
 _SIZES = (
     ("tensor", "--tp-size", "tp_size"),
@@ -91,6 +92,9 @@ class _Review:
                 "--model-path must be a local GGUF shard or tokenizer/config directory for "
                 f"expert_pack, got {launch.model_path!r}"
             )
+            return None
+        if (error := model_config_error(launch)) is not None:
+            self.complaints.append(f"failed to load expert_pack model config: {error}")
             return None
         config, model_type = launch.model.config, launch.model.model_type
         if model_type not in ("deepseek_v4", "kimi_linear"):

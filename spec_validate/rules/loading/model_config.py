@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 
 from ...facts.model.model import DTYPES
+from ...unknown import MissingFact
 from ..common import loads_from_an_instance
 from ..files import json_rejection
 from ..launch import Launch
@@ -86,12 +87,10 @@ def context_fits_the_model(launch: Launch) -> None:
         )
 
 
-_BUILD = Group(
-    settle_model_config,
+_CHECKS = Group(
     quantization.serving_after_quantizing_is_disabled,
     overrides_are_a_json_object,
     config_file_is_loadable,
-    model_type_is_known,
     loop_flags_need_a_loop_checkpoint,
     config_names_an_architecture,
     dtype_is_known,
@@ -99,8 +98,25 @@ _BUILD = Group(
     quantization.flag_matches_checkpoint,
     quantization.method_is_registered,
     quantization.method_runs_on_rocm,
+)
+_BUILD = Group(
+    settle_model_config,
+    _CHECKS,
+    model_type_is_known,
     when=lambda launch: not loads_from_an_instance(launch),
 )
+
+
+def model_config_error(launch: Launch) -> str | None:
+    """For a hook that catches the first error and quotes it in its own."""
+    for step in _CHECKS.walk(launch.release):
+        try:
+            step.body(launch)
+        except Rejected as rejection:
+            return rejection.message
+        except MissingFact:
+            continue  # listed as unchecked when the step itself runs
+    return None
 
 
 def _graph_defaults_skip_the_model(launch: Launch) -> bool:
