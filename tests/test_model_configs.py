@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from spec_validate import check
+from spec_validate import UNKNOWN, check
 from spec_validate.args.server_args import input_of
 from spec_validate.facts.model import Model, json_file
 from spec_validate.request import request_of
@@ -80,6 +80,22 @@ def test_a_number_written_as_text_is_unchecked_by_name():
 
 def test_a_vision_encoder_has_its_class_defaults():
     assert model_of(CONFIGS["kimi-k25"]).config.get("vision_config")["hidden_size"] == 1152
+
+
+def test_a_config_that_sglang_completes_itself_is_not_rejected(tmp_path):
+    original_mamba = json.dumps({"d_model": 768, "n_layer": 24, "ssm_cfg": {}})
+    report = check(["--model-path", folder_with(tmp_path, original_mamba)], sglang="1.0.1")
+    assert report.ok
+    assert any("names no architecture" in entry.reason for entry in report.unchecked)
+    longcat = model_of({"model_type": "longcat_flash"})
+    assert (longcat.architecture, longcat.is_mla) == ("LongcatFlashForCausalLM", True)
+
+
+def test_a_whole_prompt_encoder_is_unchecked():
+    config = LLAMA | {"architectures": ["Gemma3TextModel"], "model_type": "gemma3_text"}
+    report = check("--model-path x", model=config | {"use_bidirectional_attention": True})
+    assert "whole-prompt-model" in [entry.rule for entry in report.unchecked]
+    assert report.resolved.is_embedding is UNKNOWN
 
 
 def test_remote_code_without_trust_is_advice():

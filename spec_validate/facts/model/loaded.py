@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ...tables import is_at_least, table
@@ -16,6 +16,8 @@ _ROPES_WITH_ORIGINAL_LENGTH = ("yarn", "longrope")
 _LENGTH_KEYS = ("max_sequence_length", "seq_length", "max_seq_len", "model_max_length")
 _MOST_LAYERS = 10_000
 _GEMMA4_TYPES = ("gemma4", "gemma4_assistant", "gemma4_unified", "gemma4_unified_assistant")
+_LONGCAT_NAMES = ("LongcatFlashForCausalLM", "LongcatCausalLM", "LongcatFlashNgramForCausalLM")
+_ONCE_FLAT_TYPES = ("qwen2_vl", "qwen2_5_vl")
 _NEW_LAYER_TYPES = {
     "mamba": "linear_attention",
     "attention": "full_attention",
@@ -47,11 +49,12 @@ class Loaded(NamedTuple):
     config: Config
     text: Config  # the same object, unless the language model is nested
     state: str | None  # the kind of recurrent state that the config's class keeps
-    stretching_ropes: tuple[str, ...] | None  # see context_length; None for an unknown class
+    stretching_ropes: Sequence[str] | None  # RoPE types whose factor counts; None if unknown
 
 
 def load(given: Mapping[str, Any], release: str, role: Role, gap: str | None) -> Loaded:
     """With a `gap`, `given` is only a part of a config.json, so no default applies."""
+    given = _in_current_form(given)
     entry = class_of_type(given.get("model_type"), release)
     values = _attributes(given, entry, release, gap)
     if entry is not None and not gap and isinstance(vision := given.get("vision_config"), dict):
@@ -75,8 +78,23 @@ def load(given: Mapping[str, Any], release: str, role: Role, gap: str | None) ->
         text = Config({}, role, why, _implied_absent(text_entry))
     else:
         text, text_entry = config, entry
-    ropes = None if text_entry is None else tuple(text_entry.get("stretching_ropes", ()))
+    ropes = (text_entry or {}).get("stretching_ropes")
+    if str(given.get("model_type")).startswith(("gemma3", "gemma4")):
+        ropes = ()  # they keep one RoPE for each kind of layer, where SGLang sees no factor
     return Loaded(config, text, (entry or {}).get("state"), ropes)
+
+
+def _in_current_form(given: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Older layouts that SGLang or transformers rewrites as it loads them."""
+    model_type, names = given.get("model_type"), given.get("architectures") or ()
+    if model_type == "longcat_flash" or any(name in _LONGCAT_NAMES for name in names):
+        return {**given, "model_type": "longcat_flash", "architectures": [_LONGCAT_NAMES[0]]}
+    if model_type == "multi_modality":
+        return {**given, "architectures": ["MultiModalityCausalLM"]}
+    if model_type in _ONCE_FLAT_TYPES and "hidden_size" in given and "text_config" not in given:
+        outer = ("architectures", "model_type", "vision_config", "quantization_config")
+        return {**given, "text_config": {k: v for k, v in given.items() if k not in outer}}
+    return given
 
 
 def _attributes(

@@ -6,10 +6,11 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from ...tables import is_at_least
+from ...tables import is_at_least, table
 from ...unknown import MissingFact
 from .checkpoint import Checkpoint, check_architectures
 from .config import Role
+from .config_class import class_of_type
 from .json_file import BadConfig, plain_copy
 from .loaded import overridden
 from .model import SETTINGS, Model
@@ -110,6 +111,8 @@ class ModelLookup:
         loaded = checkpoint.loaded(fields.release)
         if fields.json_model_override_args != "{}":
             loaded = overridden(loaded, _overrides(fields), fields.release)
+        if role == "model" and not loaded.config.values.get("architectures"):
+            _require_a_plain_class(loaded.config.values.get("model_type"), fields.release)
         state = fields.__dict__
         settings = {n: state[n] if n in state else _value_or_why(fields, n) for n in SETTINGS}
         if role == "draft_model":
@@ -125,6 +128,13 @@ class ModelLookup:
             model.settings[_SWA_SWITCH] = switch
             return model
         return self._build("model", fields)
+
+
+def _require_a_plain_class(model_type: object, release: str) -> None:
+    """SGLang's own config classes, and remote ones, may fill in the architecture themselves."""
+    own_types = table(release, "config_classes")["lists"]["own_types"]
+    if model_type in own_types or class_of_type(model_type, release) is None:
+        raise not_found("model", "The model's config.json names no architecture.")
 
 
 def _overrides(fields: Fields) -> Mapping[str, Any]:
