@@ -150,6 +150,7 @@ _FROM_THE_MODEL_ON = Group(
         when=lambda launch: not _hooks_end_early(launch),
     ),
     _FINAL_CHECK,
+    parallel.REPORTED_DP_ATTENTION,
     Group(late.RULES, advice.RULES, when=lambda launch: not launch.hooks_only),
     when=platform.is_mirrored,
 )

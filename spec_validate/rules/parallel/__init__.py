@@ -4,7 +4,7 @@ from ..step import Group
 from .balancing import BALANCING
 from .boundary_reduction import BOUNDARY_REDUCTION
 from .context import CONTEXT, PREFILL_CP_PLATFORM
-from .data import DATA, DEPRECATED_DP_ATTENTION
+from .data import DATA, DEPRECATED_DP_ATTENTION, REPORTED_DP_ATTENTION
 from .decode_context import DECODE_CP
 from .dwdp import DWDP
 from .elastic import ELASTIC
@@ -29,5 +29,6 @@ __all__ = [
     "LEGACY_CP",
     "PIPELINE_OVERLAP",
     "PREFILL_CP_PLATFORM",
+    "REPORTED_DP_ATTENTION",
     "SHARDED_LAYERS",
 ]

@@ -207,10 +207,19 @@ def _graphs_can_be_paused(launch: Launch) -> bool:
 
 
 def _graphs_span_ranks(launch: Launch) -> bool:
-    return max(launch.tp_size, launch.ep_size, launch.dp_size) > 1 and (
+    ranks: int = max(launch.tp_size, launch.ep_size, launch.dp_size)
+    return ranks > 1 and (
         launch.decode_graph_backend != "disabled" or launch.prefill_graph_backend != "disabled"
     )
 
+
+@resolver("attention-dp-old-flag", since="0.5.22", until="0.5.23", sets=("enable_dp_attention",))
+def report_the_old_flag(launch: Launch) -> None:
+    """The hooks see it as off, but SGLang's resolved arguments show whether attention DP is on."""
+    launch.enable_dp_attention = launch.attn_dp_size > 1
+
+
+REPORTED_DP_ATTENTION = Group(report_the_old_flag)
 
 DEPRECATED_DP_ATTENTION = Group(
     translate_enable_dp_attention, when=lambda launch: launch.enable_dp_attention
