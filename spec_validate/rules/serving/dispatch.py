@@ -58,8 +58,8 @@ def drop_optimism_with_a_mamba_cache(launch: Launch) -> None:
 @rule(
     "optimistic-prefill-required",
     since="0.5.22",
-    hint="Drop --disaggregation-decode-allocation-policy, or what switched optimistic prefill "
-    "off: a pipeline, or a hierarchical cache's write policy or storage backend.",
+    hint="Use --optimistic-prefill-attempts 1 with no pipeline or hierarchical cache that "
+    "switches it off, or use --disaggregation-decode-allocation-policy early.",
 )
 def waiting_decode_needs_optimism(launch: Launch) -> None:
     if _decode_waits_for_prefill(launch) and launch.optimistic_prefill_attempts <= 0:
