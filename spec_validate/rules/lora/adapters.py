@@ -98,9 +98,15 @@ def paths_are_well_formed(launch: Launch) -> None:
     adapters_in(launch.lora_paths)
 
 
+def _id_of(adapter: dict[str, Any]) -> str:
+    import uuid  # slow to import
+
+    return uuid.uuid5(uuid.NAMESPACE_URL, f"{adapter['lora_name']}\0{adapter['lora_path']}").hex
+
+
 @resolver("lora-adapter-list", sets=("lora_paths",))
 def list_adapters(launch: Launch) -> None:
-    launch.lora_paths = adapters_in(launch.lora_paths)
+    launch.lora_paths = [{"lora_id": _id_of(a), **a} for a in adapters_in(launch.lora_paths)]
 
 
 @resolver("lora-target-module-set", sets=("lora_target_modules",))

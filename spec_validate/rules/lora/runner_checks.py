@@ -16,7 +16,7 @@ def _has_lora_runner(launch: Launch) -> bool:
     is_possible = launch.lora_backend == "triton_v2" or (
         launch.given.moe_runner_backend.startswith("lora")
     )
-    return is_possible and launch.moe_runner_backend.startswith("lora")
+    return bool(is_possible and launch.moe_runner_backend.startswith("lora"))
 
 
 def _runner(launch: Launch) -> str:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, Protocol
+from typing import Any, TypeAlias
 
+from ...facts.model import Config
 from ..step import Rejected
 
 CONFIG_HINT = (
@@ -13,9 +14,7 @@ CONFIG_HINT = (
 )
 _ABSENT = object()
 
-
-class Settings(Protocol):
-    def get(self, key: str, default: Any = None, /) -> Any: ...
+Settings: TypeAlias = "Config | Layered | Mapping[str, Any]"
 
 
 class Layered:
