@@ -192,15 +192,16 @@ def overridden(loaded: Loaded, overrides: Mapping[str, Any], release: str) -> Lo
     if is_at_least(release, "0.5.23") and isinstance(before, dict) and isinstance(after, dict):
         changes |= dict.fromkeys(_ROPE_KEYS, before | after)
     entry = class_of_type(config.values.get("model_type"), release) or {}
-    for alias, key in entry.get("aliases", {}).items():
-        if alias in changes or key in changes:
-            changes[alias] = changes[key] = changes.get(alias, changes.get(key))
+    for alias, name in entry.get("aliases", {}).items():
+        if alias in changes or name in changes:
+            changes[alias] = changes[name] = changes.get(alias, changes.get(name))
     text_changes = changes if text is config else {}
-    for key in TEXT_KEYS:
-        if text is not config and isinstance(changes.get(key), dict):
-            text_changes = _usable(changes[key])
-            text = text.replacing(text_changes)
-            changes[key] = text.values
+    if key := next((key for key in TEXT_KEYS if isinstance(changes.get(key), dict)), None):
+        if text is config:  # SGLang takes the new section for the whole language model
+            text = Config({}, config.role, f"--json-model-override-args adds a {key}.")
+        text_changes = _usable(changes[key])
+        text = text.replacing(text_changes)
+        changes[key] = text.values
     if "rope_scaling" in text_changes:
         merges = is_at_least(release, "0.5.23") and loaded.text.values.get("rope_scaling")
         ropes = None if merges else ("linear", "yarn")

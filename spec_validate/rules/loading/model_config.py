@@ -43,6 +43,25 @@ def overrides_are_a_json_object(launch: Launch) -> None:
 
 
 @rule(
+    "model-override-text-config",
+    hint="This model has no nested text config. Move those keys to the top level of "
+    "--json-model-override-args.",
+)
+def overrides_add_no_partial_text_config(launch: Launch) -> None:
+    if launch.json_model_override_args == "{}":
+        return
+    model = launch.model
+    plain = model.checkpoint.loaded(launch.release)
+    if plain.text is not plain.config or model.text is model.config:
+        return
+    is_checked = plain.config.get("text_config") is None and any(
+        key in model.config.values for key in ("text_config", "llm_config")
+    )
+    if is_checked and "num_attention_heads" not in model.text.values:
+        raise Rejected(AssertionError)
+
+
+@rule(
     "inkling2-loop-checkpoint",
     since="1.0.1",
     hint="Drop --inkling2-loop-num-passes and --inkling2-loop-share-cache for this model.",
@@ -91,6 +110,7 @@ _CHECKS = Group(
     quantization.serving_after_quantizing_is_disabled,
     overrides_are_a_json_object,
     config_file_is_loadable,
+    overrides_add_no_partial_text_config,
     loop_flags_need_a_loop_checkpoint,
     config_names_an_architecture,
     dtype_is_known,
