@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from .args.given import Given
 from .args.options import flag_of, options_of
-from .args.reading import Reading
+from .args.reading import Extensions, Reading
 from .args.server_args import ServerArgs, assembled
 from .engine import Run
 from .errors import InputProblem
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 FixFinder = Callable[[Finding], "tuple[Fix, ...]"]
 LATE_CAVEAT = "Late rules come from reading SGLang's source and were not confirmed on a GPU."
+_ORACLE_SWITCH = "SGLANG_KV_CANARY_ENABLE_TOKEN_ORACLE"
 _NO_MODEL_PATH = MissingFact("model", "No model_path was given.")
 
 
@@ -51,7 +52,17 @@ def _fallbacks(release: str) -> dict[str, Any]:
     return {name: field["fallback"] for name, field in fields.items() if "fallback" in field}
 
 
-def _launch_of(reading: Reading, given: Given, request: Request) -> Launch:
+def _extensions(request: Request, env: Environment) -> Extensions:
+    """One variable adds a choice to SGLang's own parser."""
+    extensions = request.extensions
+    if _ORACLE_SWITCH in env.unknown or env.get(_ORACLE_SWITCH):
+        return extensions._replace(
+            choices=(*extensions.choices, ("sampling_backend", "token_oracle"))
+        )
+    return extensions
+
+
+def _launch_of(reading: Reading, env: Environment, request: Request) -> Launch:
     release, unknown = request.release.version, reading.unknown
     if "model_path" not in reading.values:
         unknown = {"model_path": _NO_MODEL_PATH} | unknown
@@ -61,7 +72,7 @@ def _launch_of(reading: Reading, given: Given, request: Request) -> Launch:
         unknown,
         release=release,
         gpu=request.gpu,
-        env=Environment({**request.env, **given.env()}, release),
+        env=env,
         words=reading.words,
         hooks_only=request.hooks_only,
         models=ModelLookup(supplied, request.download),  # type: ignore[arg-type]
@@ -74,8 +85,9 @@ class Verdict:
         self.request = request
         self.find_fixes = find_fixes
         self.release = request.release.version
-        self.reading = given.read(self.release, request.extensions, request.files)
-        self.launch = _launch_of(self.reading, given, request)
+        env = Environment({**request.env, **given.env()}, self.release)
+        self.reading = given.read(self.release, _extensions(request, env), request.files)
+        self.launch = _launch_of(self.reading, env, request)
         self.run = Run(self.launch, request.ignore).finish()
 
     def report(self) -> Report:

@@ -200,3 +200,26 @@ def test_the_installed_release_is_the_default(installed, release, is_noted, tmp_
     assert "sglang" not in sys.modules
     monkeypatch.setenv("SPEC_VALIDATE_SGLANG", "0.5.20")
     assert check(NGRAM).release == "0.5.20"
+
+
+@pytest.mark.parametrize(
+    "launch",
+    [
+        "--model m --tp 16 --enable-dp-attention --nnodes 2 --dp-size 16",
+        {"tp_size": 16, "enable_dp_attention": True, "nnodes": 2, "dp_size": 16},
+    ],
+)
+def test_a_removed_flag_does_not_turn_its_companion_into_an_error(launch):
+    assert len(check(launch, sglang="1.0.1").findings) == 1
+
+
+def test_a_variable_can_add_a_choice():
+    words = "--model m --sampling-backend token_oracle"
+    assert not check(words, env={}).ok
+    assert check(words, env={"SGLANG_KV_CANARY_ENABLE_TOKEN_ORACLE": "1"}).ok
+
+
+def test_an_explicit_none_is_unset_with_a_warning_where_sglang_differs():
+    report = check({"model_path": "m", "tp_size": None, "page_size": None})
+    assert (report.ok, report.resolved.tp_size) == (True, 1)
+    assert [finding.flags for finding in report.findings] == [("--tp-size",)]

@@ -151,9 +151,8 @@ def show_scaling(release: str) -> None:
         "files": {n: _files(release, n) for n in (100, 1000)},
     }.items():
         for count, run in runs.items():
-            print(
-                f"{count:7} {noun:8} {1000 * float(run.output):6.3f} ms each, {run.peak_mib:.1f} MiB"
-            )
+            each = 1000 * float(run.output)
+            print(f"{count:7} {noun:8} {each:6.3f} ms each, {run.peak_mib:.1f} MiB")
         small, large = runs.values()
         ratio = float(large.output) / float(small.output)
         verdict = "met" if 0.8 <= ratio <= 1.2 else "MISSED"

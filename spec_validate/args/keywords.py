@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from numbers import Integral, Real
 from typing import Any
 
@@ -12,7 +12,7 @@ from ..redaction import shown
 from ..tables import ALL_FIELDS, table
 from ..unknown import UNKNOWN, MissingFact
 from .options import flag_of, options_of
-from .reading import AFTER_BAD_FLAG, Extensions, Reading
+from .reading import Extensions, Reading
 from .suggestions import about_choice, about_field, nearest
 
 _ACCEPTED: dict[str, tuple[type, ...]] = {
@@ -31,6 +31,7 @@ def read_keywords(
 ) -> Reading:
     """`from_object`: names that the release lacks are an object's other attributes."""
     reading, tables = Reading(), table(release, "fields")
+    doubted: set[str] = set()
     for given_name, value in keywords.items():
         name = tables["renamed"].get(given_name, given_name)
         if name != given_name and name in keywords:
@@ -45,10 +46,11 @@ def read_keywords(
         elif name in extensions.fields:
             reading.skip_extra(name)
         elif not from_object:
-            _refuse_name(reading, str(name), release)
+            doubted |= _refuse_name(reading, str(name), release, keywords.keys())
         elif value is not None and value != ALL_FIELDS[name]:
             message = f"{name} is ignored. {about_field(name, release)}"
             _advise(reading, "ignored-attribute", message, name, release, _removal(name, release))
+    reading.forget(doubted)
     return reading
 
 
@@ -61,7 +63,8 @@ def _removal(name: str, release: str) -> str:
     return (option and option.error) or ""
 
 
-def _refuse_name(reading: Reading, name: str, release: str) -> None:
+def _refuse_name(reading: Reading, name: str, release: str, given: Set[str]) -> set[str]:
+    """Returns the fields that the name may have been meant to set or to change."""
     flag, hint = "--" + name.replace("_", "-"), about_field(name, release)
     removal = _removal(name, release)
     if " was removed in " in removal:
@@ -69,11 +72,10 @@ def _refuse_name(reading: Reading, name: str, release: str) -> None:
     else:
         message = f"Unexpected keyword argument {name!r}. {hint}"
     reading.problems.append(InputProblem("unknown-field", TypeError, message, (flag,), hint))
-    fields = table(release, "fields")["fields"]
-    meant = [word[2:].replace("-", "_") for word in removal.split() if word.startswith("--")]
-    for field in meant or [nearest(name, fields) or ""]:
-        if field in fields and field not in reading.values:
-            reading.unknown[field] = AFTER_BAD_FLAG
+    if removal:
+        return options_of(release).fields_of(removal.split())
+    meant = nearest(name, table(release, "fields")["fields"])
+    return {meant} if meant and meant not in given else set()
 
 
 def _read_field(
@@ -81,6 +83,9 @@ def _read_field(
 ) -> None:
     field = table(release, "fields")["fields"][name]
     if value is None:
+        if field["default"] not in (None, False):
+            message = f"{name}=None is checked as unset, but SGLang would not apply its default."
+            _advise(reading, "keyword-type", message, name, release, f"Leave {name} out.")
         return
     if value is UNKNOWN:
         reading.unknown[name] = MissingFact("value", f"{name} has an unknown value.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import Any
 
@@ -42,6 +43,9 @@ class Options:
         for option in self.all:
             if option.action not in ("retired", "help") and not option.replacement:
                 self.by_field.setdefault(option.field, option)
+
+    def fields_of(self, flags: Iterable[str | None]) -> set[str]:
+        return {self.by_flag[flag].field for flag in flags if flag and flag in self.by_flag}
 
 
 @cache

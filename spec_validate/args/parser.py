@@ -29,6 +29,7 @@ class _Parser:
         self.extensions = extensions
         self.reading = Reading()
         self.reading.words = tuple(words)
+        self.migrating: list[str] = []  # flags whose meaning a removed flag used to change
 
     def parse(self) -> Reading:
         """In argparse's order: ambiguous prefixes, each flag, missing flags, leftovers."""
@@ -48,6 +49,7 @@ class _Parser:
                 is_open = True
             elif not use.candidates and (use.flag or not is_open):
                 strays.append(use)
+        self.reading.forget(self.options.fields_of(self.migrating))
         if is_open:
             self._leave_open()
         else:
@@ -61,10 +63,7 @@ class _Parser:
 
     def _doubt(self, flags: Iterable[str | None]) -> None:
         """The user may have meant these, so no later rule may count on their defaults."""
-        for flag in flags:
-            option = self.options.by_flag.get(flag or "")
-            if option and option.field not in self.reading.values:
-                self.reading.unknown[option.field] = AFTER_BAD_FLAG
+        self.reading.forget(self.options.fields_of(flags) - self.reading.values.keys())
 
     def _refuse_ambiguous(self, use: Use) -> None:
         message = f"ambiguous option: {self.words[use.start]} could match "
@@ -114,7 +113,7 @@ class _Parser:
         if option.error:
             hint = "Make the change that the message names."
             self._refuse("removed-flag", option.error, [use.flag], hint)
-            self._doubt(re.findall(r"--[\w-]+", option.error))
+            self.migrating += re.findall(r"--[\w-]+", option.error)
             return
         for word in use.values:
             if not isinstance(word, UnknownWord):

@@ -49,6 +49,9 @@ class Reading:
         self.values[field] = value
         self.unknown.pop(field, None)
 
+    def forget(self, fields: Iterable[str]) -> None:
+        self.unknown.update(dict.fromkeys(fields, AFTER_BAD_FLAG))
+
     def set_extension(self, field: str, value: Any) -> None:
         self.values[field] = value
         why = MissingFact("extension", f"{field}={value!r} is not SGLang's own.")

@@ -67,10 +67,9 @@ def _write(path: str, data: bytes) -> int:
     return PASSED
 
 
-def _diff(path: str, old: str, new: str, context: int) -> Iterator[str]:
+def _diff(name: str, old: str, new: str, context: int) -> Iterator[str]:
     before, after = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in (old, new))
-    relative = os.path.relpath(path).replace(os.sep, "/")
-    for line in difflib.unified_diff(before, after, f"a/{relative}", f"b/{relative}", n=context):
+    for line in difflib.unified_diff(before, after, f"a/{name}", f"b/{name}", n=context):
         yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
 
 
@@ -78,6 +77,10 @@ def _print_diff(path: str, source: Source, new: str, batch: Batch) -> int:
     if source.encoding.lower().replace("_", "-").startswith(("utf-16", "utf-32")):
         complain(f"{path}: no patch tool reads {source.encoding}; use --write.")
         return UNUSABLE
+    name = os.path.relpath(path).replace(os.sep, "/")
+    if name.startswith("../"):  # patch tools refuse to leave their folder
+        folder, name = os.path.split(path)
+        complain(f"{path}: apply its diff in {folder}.")
     secrets = set(secrets_in_lines(source.text))
     for subject in batch.subjects:
         secrets.update(subject.given.secrets(), secrets_in_mapping(subject.request.env))
@@ -85,7 +88,7 @@ def _print_diff(path: str, source: Source, new: str, batch: Batch) -> int:
         text.encode(source.encoding).decode(errors="surrogateescape") for text in (source.text, new)
     )
     for context in (3, 2, 1, 0):
-        diff = "".join(_diff(path, old, new, context))
+        diff = "".join(_diff(name, old, new, context))
         if (shown := redact(diff, secrets)) == diff:
             break
     if shown != diff:

@@ -12,7 +12,7 @@ from .limits import LimitError, SourceError, require_within
 from .lookalikes import ANY, named
 from .traced import Lines, Text
 
-NEEDS_EXTRA = "Reading YAML needs PyYAML: pip install 'spec-validate[yaml]'."
+NEEDS_EXTRA = "Reading YAML needs the extra spec-validate[yaml]: run `pip install PyYAML`."
 _LONGEST_NUMBER = 100  # base-60 numbers take quadratic time
 _VISIBLE = re.compile(r"[^ \t\n\r]")
 _UNITS = {

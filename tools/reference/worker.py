@@ -26,7 +26,7 @@ from . import machine
 
 Json = dict[str, Any]
 # Functions whose answer is about this host's devices or installed kernels.
-HOST_PROBES = re.compile(r"ib_devices|^_require_kimi_k3_|^handle_(nvidia_mega|mono)kernel")
+HOST_PROBES = re.compile(r"ib_devices|^_require_kimi_k3_|^handle_(nvidia_mega|amd_mono|mono)kernel")
 
 
 class UsageError(Exception):
