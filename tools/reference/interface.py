@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from . import machine
+from .variable_use import variable_use
 
 Json = dict[str, Any]
 ACTIONS = {
@@ -123,13 +124,15 @@ def main() -> None:
 
     parser = argparse.ArgumentParser()
     server_args.ServerArgs.add_cli_args(parser)
+    environment, package = _environment(), Path(server_args.__file__).parents[1]
     interface = {
         "options": {"options": [_option(action) for action in parser._actions]},
         "fields": {
             "fields": _fields(server_args.ServerArgs),
             "renamed": getattr(server_args, "RENAMED_KWARGS", {}),
         },
-        "environment": _environment(),
+        "environment": environment,
+        "variable_use": variable_use(package, environment),
     }
     json.dump(interface, out)
     out.close()

@@ -34,7 +34,7 @@ def _fa4_fits(key: int, value: int) -> bool:
     return (key in small and value in small) or (key, value) in ((192, 128), (256, 256))
 
 
-def _sm100_backend(launch: Launch) -> str:
+def sm100_backend(launch: Launch) -> str:
     if launch.model.has_asymmetric_kv:
         return "fa4"
     if not _CHECKS_HEAD_SIZES[launch.release]:
@@ -63,7 +63,7 @@ def _multi_head_backend(launch: Launch) -> str:
     if gpu.is_sm90 and _has_no_tree_or_paged_draft(launch):
         return "fa3"
     if gpu.is_sm100 and _has_no_tree_or_paged_draft(launch) and _topk_is_settled(launch):
-        return _sm100_backend(launch)
+        return sm100_backend(launch)
     if not has_flashinfer(launch) or launch.model.has_attention_sinks:
         return "triton"
     return "flashinfer" if flashinfer_fits_the_heads(launch) else "triton"

@@ -1,0 +1,108 @@
+"""Drafts that load and run, and then save no time."""
+
+from __future__ import annotations
+
+from ...tables import is_at_least
+from ..launch import Launch
+from ..speculative.algorithms import running
+from ..speculative.dflash_config import DFlashConfig
+from ..step import Advice, Group, Rejected, advice
+
+EAGLE3_CLASSES = ("LlamaForCausalLMEagle3", "Eagle3DeepseekV2ForCausalLM")
+_DRAFT_PATH = "--speculative-draft-model-path"
+
+
+@advice("eagle3-draft-under-eagle", hint="Use --speculative-algorithm EAGLE3.")
+def eagle3_draft_runs_as_eagle3(launch: Launch) -> None:
+    if launch.speculative_draft_model_path and launch.draft.architecture in EAGLE3_CLASSES:
+        raise Advice(
+            f"The draft is an EAGLE3 model ({launch.draft.architecture}), but the algorithm is "
+            "EAGLE. It gets none of the hidden states that it was trained on, so almost no draft "
+            "token is accepted.",
+            flags=("--speculative-algorithm", _DRAFT_PATH),
+        )
+
+
+@advice(
+    "target-as-its-own-draft",
+    hint=f"Name a draft trained for this target with {_DRAFT_PATH}, or use "
+    "--speculative-algorithm NGRAM, which needs none.",
+)
+def target_has_layers_to_draft_with(launch: Launch) -> None:
+    if launch.speculative_draft_model_path is not None:
+        return
+    model = launch.model
+    if model.draft_architecture == model.architecture and not model.num_nextn_predict_layers:
+        raise Advice(
+            f"No draft is named, and SGLang knows no MTP layer for {model.architecture}. It loads "
+            "the whole target a second time as the draft.",
+            flags=("--speculative-algorithm", _DRAFT_PATH),
+        )
+
+
+def _dflash_draft(launch: Launch) -> DFlashConfig | None:
+    """None for a config that SGLang refuses; a late rule reports that."""
+    try:
+        return DFlashConfig(launch.draft.config, launch.release)
+    except Rejected:
+        return None
+
+
+@advice(
+    "dflash-layers-guessed",
+    hint="Add the layers used in training to the draft's config.json, as "
+    "dflash_config.target_layer_ids.",
+)
+def draft_names_its_target_layers(launch: Launch) -> None:
+    draft = _dflash_draft(launch)
+    if draft and draft.target_layer_ids is None and not draft.own.get("mtp_t1_residual"):
+        raise Advice(
+            "The draft's config has no target_layer_ids, so SGLang feeds it evenly spaced layers "
+            "of the target. They may not be those that it was trained on.",
+            flags=(_DRAFT_PATH,),
+        )
+
+
+@advice(
+    "dflash-block-size-differs",
+    hint="Drop --speculative-num-draft-tokens and --speculative-dflash-block-size to use the "
+    "trained size, unless you have measured that yours is faster.",
+)
+def block_has_the_trained_size(launch: Launch) -> None:
+    size = launch.speculative_num_draft_tokens
+    draft = _dflash_draft(launch)
+    if draft and draft.block_size is not None and size > 0 and size != draft.block_size:
+        raise Advice(
+            f"The draft was trained on blocks of {draft.block_size} tokens, and runs on {size}.",
+            flags=("--speculative-num-draft-tokens", "--speculative-dflash-block-size"),
+        )
+
+
+def _layers_visited(launch: Launch) -> int:
+    """Since 1.0.1, a looped model counts each pass through a layer."""
+    layers, text = launch.model.num_hidden_layers, launch.model.text.values
+    if not is_at_least(launch.release, "1.0.1"):
+        return layers
+    return int(text.get("num_layer_visits") or layers * int(text.get("num_loops") or 1))
+
+
+@advice("dflash-target-depth-differs", hint="Check that this draft was trained for this target.")
+def draft_was_trained_on_this_depth(launch: Launch) -> None:
+    draft = _dflash_draft(launch)
+    if draft and draft.target_layers not in (None, _layers_visited(launch)):
+        raise Advice(
+            f"The draft was trained on a target of {draft.target_layers} layers, and this one has "
+            f"{_layers_visited(launch)}.",
+            flags=(_DRAFT_PATH, "--model-path"),
+        )
+
+
+STEPS = Group(
+    Group(eagle3_draft_runs_as_eagle3, target_has_layers_to_draft_with, when=running("EAGLE")),
+    Group(
+        draft_names_its_target_layers,
+        block_has_the_trained_size,
+        draft_was_trained_on_this_depth,
+        when=running("DFLASH"),
+    ),
+)

@@ -1,0 +1,91 @@
+"""What SGLang decides on its own for a speculative launch, at a cost to the user."""
+
+from __future__ import annotations
+
+from ..attention.defaults import fill_attention_backend, sm100_backend
+from ..common import attention_dp_size
+from ..launch import Launch
+from ..models.qwen import choose_attention_on_sm100
+from ..speculative.adaptive import adaptive_obstacle
+from ..speculative.defaults import REQUEST_CAP, cap_running_requests
+from ..step import Advice, Group, advice, by_release
+
+_VERIFIED_AS_TREES = ("EAGLE", "EAGLE3", "STANDALONE", "NGRAM", "FROZEN_KV_MTP")
+_CHOOSE_BY_PAGE_SIZE = (fill_attention_backend.name, choose_attention_on_sm100.name)
+_AMD_CAN_SAMPLE = by_release({"0.5.19": False, "0.5.21": True})
+
+
+@advice(
+    "speculative-request-cap-applied",
+    hint="Set --max-running-requests yourself: higher for throughput if memory allows, or "
+    f"{REQUEST_CAP} to keep it.",
+)
+def request_limit_is_the_users(launch: Launch) -> None:
+    if launch.written.get("max_running_requests") != cap_running_requests.name:
+        return
+    ranks = attention_dp_size(launch)
+    shared = f", shared by {ranks} attention-DP ranks" if ranks > 1 else ""
+    raise Advice(
+        f"With speculation on, SGLang runs at most {REQUEST_CAP} requests at a time{shared}.",
+        flags=("--max-running-requests",),
+    )
+
+
+@advice("adaptive-switched-off", hint="Remove the cause, or drop --speculative-adaptive.")
+def adaptive_mode_stays_on(launch: Launch) -> None:
+    if launch.given.speculative_adaptive and not launch.speculative_adaptive:
+        cause = adaptive_obstacle(launch)
+        raise Advice(
+            f"SGLang switches adaptive mode off, because it does not work with {cause}.",
+            flags=("--speculative-adaptive",),
+        )
+
+
+@advice(
+    "page-size-selects-triton",
+    hint="Add --attention-backend trtllm_mha, or drop --page-size so that SGLang picks both.",
+)
+def page_size_keeps_the_fast_backend(launch: Launch) -> None:
+    given = launch.given
+    if given.page_size in (None, 1) or given.speculative_eagle_topk != 1:
+        return
+    is_default = launch.written.get("attention_backend") in _CHOOSE_BY_PAGE_SIZE
+    if not is_default or launch.attention_backend != "triton" or not launch.gpu.is_sm100:
+        return
+    if sm100_backend(launch) == "trtllm_mha":
+        raise Advice(
+            f"With --page-size {given.page_size} and speculation, SGLang's default attention "
+            "backend on this GPU is Triton instead of the faster trtllm_mha.",
+            flags=("--page-size", "--attention-backend"),
+        )
+
+
+@advice(
+    "verification-is-greedy",
+    hint="Serve without speculation if requests need sampling. On AMD GPUs, SGLang 0.5.21 and "
+    "later sample with EAGLE or EAGLE3, a top-k of 1 and --speculative-use-rejection-sampling.",
+)
+def verification_honours_sampling(launch: Launch) -> None:
+    if launch.speculative_algorithm not in _VERIFIED_AS_TREES:
+        return
+    if launch.device == "cpu":
+        place = "a CPU"
+    elif launch.gpu.is_hip:
+        place = "AMD GPUs"
+        if _AMD_CAN_SAMPLE[launch.release] and launch.speculative_use_rejection_sampling:
+            return
+    else:
+        return
+    raise Advice(
+        f"On {place}, SGLang verifies draft tokens greedily. It ignores each request's "
+        "temperature, top-p and top-k.",
+        flags=("--speculative-algorithm",),
+    )
+
+
+STEPS = Group(
+    verification_honours_sampling,
+    adaptive_mode_stays_on,
+    page_size_keeps_the_fast_backend,
+    request_limit_is_the_users,
+)

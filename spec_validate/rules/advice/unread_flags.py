@@ -1,0 +1,115 @@
+"""Speculative flags that SGLang accepts and the chosen algorithm never reads."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from ...args.options import flag_of
+from ...tables import ALL_FIELDS, table
+from ..common import is_speculative
+from ..launch import Launch
+from ..speculative.algorithms import running
+from ..step import Advice, Group, advice, by_release
+
+_OWNER_BY_PREFIX = {
+    "speculative_ngram_": "NGRAM",
+    "speculative_dspark_": "DSPARK",
+    "speculative_dflash_block_size": "DFLASH",
+    "speculative_domino_": "DFLASH",
+    "speculative_dfly_": "DFLY",
+    "uno_lora_path": "UNO",
+}
+_OWNERS = {
+    name: owner
+    for prefix, owner in _OWNER_BY_PREFIX.items()
+    for name in ALL_FIELDS
+    if name.startswith(prefix)
+}
+_WINDOW = "speculative_draft_window_size"
+_DRAFT_MODEL = ("speculative_draft_model_path", "speculative_draft_load_format", _WINDOW)
+_SHAPE = ("speculative_num_steps", "speculative_eagle_topk", "speculative_num_draft_tokens")
+_WITHOUT_WINDOW: dict[str, tuple[str, ...]] = by_release(
+    {"0.5.19": ("EAGLE", "STANDALONE", "DSPARK", "FROZEN_KV_MTP", "UNO"), "0.5.21": ()}
+)
+_REPLACES = {"NGRAM": _SHAPE[1:2], "DFLASH": _SHAPE[:2], "DSPARK": _SHAPE[:2]}
+
+
+def _given(launch: Launch, names: Iterable[str]) -> list[str]:
+    """Those that differ from their defaults: an object from a parser sets every field."""
+    fields, given = table(launch.release, "fields")["fields"], vars(launch.given)
+    return [n for n in names if n in fields and given.get(n, ...) != fields[n]["default"]]
+
+
+def _flags(launch: Launch, names: Iterable[str]) -> list[str]:
+    return [flag_of(name, launch.release) for name in names]
+
+
+@advice(
+    "speculative-flags-without-algorithm",
+    hint="Add --speculative-algorithm, or drop these flags.",
+)
+def speculative_flags_have_an_algorithm(launch: Launch) -> None:
+    names = (*_DRAFT_MODEL, *_SHAPE, "speculative_token_map", "speculative_adaptive", *_OWNERS)
+    if flags := _flags(launch, _given(launch, names)):
+        raise Advice(
+            f"Speculation is off, since no algorithm is named, despite {', '.join(flags)}.",
+            flags=(*flags, "--speculative-algorithm"),
+        )
+
+
+@advice("speculative-flag-unread", hint="Drop what is not read, or check the algorithm's name.")
+def algorithm_reads_its_flags(launch: Launch) -> None:
+    algorithm = launch.speculative_algorithm
+    names = [name for name, owner in _OWNERS.items() if owner != algorithm]
+    names += _DRAFT_MODEL if algorithm == "NGRAM" else ()
+    names += [_WINDOW] if algorithm in _WITHOUT_WINDOW[launch.release] else ()
+    names += [name for name in _REPLACES.get(algorithm, ()) if name in launch.written]
+    if flags := _flags(launch, _given(launch, names)):
+        raise Advice(f"{algorithm} does not use {', '.join(flags)}.", flags=flags)
+
+
+@advice(
+    "token-map-ignored",
+    hint="Drop --speculative-token-map. Only single-layer EAGLE and STANDALONE read it; an EAGLE3 "
+    "draft brings its own.",
+)
+def algorithm_reads_the_token_map(launch: Launch) -> None:
+    algorithm = launch.speculative_algorithm
+    if launch.speculative_token_map is None or algorithm == "STANDALONE":
+        return
+    if algorithm != "EAGLE" or launch.enable_multi_layer_eagle:
+        reader = "Multi-layer EAGLE" if algorithm == "EAGLE" else algorithm
+        raise Advice(
+            f"{reader} ignores --speculative-token-map.", flags=("--speculative-token-map",)
+        )
+
+
+@advice(
+    "draft-window-ignored",
+    until="0.5.20",
+    hint="Drop --speculative-draft-window-size; only Llama-style EAGLE3 drafts read it.",
+)
+def eagle3_draft_reads_the_window(launch: Launch) -> None:
+    if launch.speculative_draft_window_size is None or not launch.speculative_draft_model_path:
+        return
+    if launch.draft.architecture != "LlamaForCausalLMEagle3":
+        raise Advice(
+            f"{launch.draft.architecture} ignores --speculative-draft-window-size, and attends to "
+            "the whole context.",
+            flags=("--speculative-draft-window-size",),
+        )
+
+
+def _names_no_algorithm(launch: Launch) -> bool:
+    return launch.given.speculative_algorithm is None and not is_speculative(launch)
+
+
+STEPS = Group(
+    Group(speculative_flags_have_an_algorithm, when=_names_no_algorithm),
+    Group(
+        algorithm_reads_its_flags,
+        algorithm_reads_the_token_map,
+        Group(eagle3_draft_reads_the_window, when=running("EAGLE3")),
+        when=lambda launch: launch.speculative_algorithm not in (None, "NONE"),
+    ),
+)
