@@ -6,7 +6,6 @@ from ...facts.model.config import Role
 from ...facts.model.json_file import NotJson
 from ...facts.model.search import BrokenConfig
 from ...tables import table
-from ..common import is_speculative
 from ..launch import Launch
 from ..step import Advice, Group, Rejected, advice, rule
 
@@ -31,7 +30,7 @@ def config_file_is_loadable(launch: Launch) -> None:
 
 @rule("draft-config-file", hint=_MEND)
 def draft_config_file_is_loadable(launch: Launch) -> None:
-    if launch.speculative_draft_model_path and launch.speculative_algorithm.upper() != "NGRAM":
+    if launch.speculative_draft_model_path:  # SGLang loads it whichever algorithm runs
         _require_loadable(launch, "draft_model", "--speculative-draft-model-path")
 
 
@@ -69,4 +68,4 @@ def model_type_is_known(launch: Launch) -> None:
         )
 
 
-DRAFT_CONFIG_FILE = Group(draft_config_file_is_loadable, when=is_speculative)
+DRAFT_CONFIG_FILE = Group(draft_config_file_is_loadable)
