@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
 from .pipeline import PIPELINE
 from .rules.launch import Launch
-from .rules.step import Group, Rejected, Step
+from .rules.step import Deferred, Group, Rejected, Step
 from .unknown import MissingFact
 
 
@@ -17,7 +17,15 @@ class _Node(NamedTuple):
 
     run: Callable[[Launch], Any]
     step: Step | None
-    members: tuple[_Node, ...] = ()
+    members: Iterable[_Node] = ()
+
+
+class _NodesOnDemand:
+    def __init__(self, group: Deferred, release: str) -> None:
+        self.group, self.release = group, release
+
+    def __iter__(self) -> Iterator[_Node]:
+        return iter(_plan(self.group, self.release))
 
 
 def _nodes(group: Group, release: str) -> Iterator[_Node]:
@@ -28,13 +36,15 @@ def _nodes(group: Group, release: str) -> Iterator[_Node]:
             yield _Node(member.body, member)
         elif member.when is None:
             yield from _nodes(member, release)
+        elif isinstance(member, Deferred):
+            yield _Node(member.when, None, _NodesOnDemand(member, release))
         elif members := tuple(_nodes(member, release)):
             yield _Node(member.when, None, members)
 
 
 @cache
-def _plan(release: str) -> tuple[_Node, ...]:
-    return tuple(_nodes(PIPELINE, release))
+def _plan(group: Group, release: str) -> tuple[_Node, ...]:
+    return tuple(_nodes(group, release))
 
 
 class Run:
@@ -48,10 +58,10 @@ class Run:
         self.accidents: list[Exception] = []
 
     def finish(self) -> Run:
-        self._run(_plan(self.launch.release))
+        self._run(_plan(PIPELINE, self.launch.release))
         return self
 
-    def _run(self, nodes: tuple[_Node, ...]) -> None:
+    def _run(self, nodes: Iterable[_Node]) -> None:
         launch = self.launch
         state = launch.__dict__
         for run, step, members in nodes:
@@ -69,7 +79,7 @@ class Run:
                 if applies:
                     self._run(members)
 
-    def _run_in_doubt(self, members: tuple[_Node, ...], why: MissingFact) -> None:
+    def _run_in_doubt(self, members: Iterable[_Node], why: MissingFact) -> None:
         state = self.launch.__dict__
         outer = state["doubt"]
         state["doubt"] = outer or why

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from .unknown import UnknownWord
@@ -12,32 +13,37 @@ from .unknown import UnknownWord
 HIDDEN = "<hidden>"
 # Shorter values would blank out ordinary words and numbers; they are hidden only by position.
 _SHORTEST_SEARCHED = 6
-_SECRET_NAME = re.compile(
+# Every secret name holds one of these; most calls then never compile the pattern.
+_NAME_MARKS = ("key", "secret", "passw", "credential", "auth", "token", "config", "--a")
+_SECRET_NAME = (
     r"(?:^|[-_])(?:(?:api|access|secret|private|watermark)[-_]?key(?:s|[-_]b|[-_]id)?"
     r"|secret|passw(?:or)?d|credentials?|authorization"
     r"|(?:hf|hub|auth|access|api|bearer|session|github|gh)[-_]?token|(?<!per.)token|key)$"
     r"|^--(?:admin[-_])?api(?:[-_]\w*)?$|^--(?:admin|ssl-keyfile-p)[\w-]*$"
-    r"|(?:storage.backend.extra|external.linker|watermark).config$",
-    re.IGNORECASE,
+    r"|(?:storage.backend.extra|external.linker|watermark).config$"
 )
-_NESTED_SECRET = re.compile(
-    r"""["']?[\w-]*(?:key|secret|password|token)["']\s*:\s*["']([^"']+)["']"""
+_NESTED_SECRET = (
+    r"""(?i)["']?[\w-]*(?:key|secret|password|token)["']\s*:\s*["']([^"']+)["']"""
     r"|://[^/\s:@]*:([^/\s@]+)@"
     r"|[?&][\w-]*(?:key|token|signature|sig)=([^&\s]+)"
-    r"|\b(hf_[A-Za-z0-9]{20,}|sk-[\w-]{16,})",
-    re.IGNORECASE,
+    r"|\b(hf_[A-Za-z0-9]{20,}|sk-[\w-]{16,})"
 )
 
 
+@lru_cache(maxsize=4096)
 def is_secret_name(name: str) -> bool:
     """Whether a flag, field or variable of this name holds a credential."""
-    return _SECRET_NAME.search(name) is not None
+    lower = name.lower()
+    return any(mark in lower for mark in _NAME_MARKS) and bool(re.search(_SECRET_NAME, lower))
 
 
 def secrets_in_text(text: str) -> Iterator[str]:
     """Credentials inside a JSON value or a URL, and tokens of a well-known form."""
-    for match in _NESTED_SECRET.finditer(text):
-        yield next(filter(None, match.groups()))
+    lower = text.lower()
+    # Each form holds one of these marks. Most texts have none, and the pattern is slow.
+    if '"' in text or "'" in text or "@" in text or "=" in text or "hf_" in lower or "sk-" in lower:
+        for match in re.finditer(_NESTED_SECRET, text):
+            yield next(filter(None, match.groups()))
 
 
 def secrets_in_words(words: Sequence[str]) -> Iterator[str]:

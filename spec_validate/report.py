@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import attrs
-
 from .args.server_args import ServerArgs
+from .frozen import Frozen
 from .redaction import shown
 from .rules.step import Stage
 from .unknown import Need
@@ -37,29 +36,29 @@ class Change(NamedTuple):
         return f"Change(name={self.name!r}, before={before}, after={after}, rule={self.rule!r})"
 
 
-@attrs.frozen
-class Finding:
+class Finding(Frozen):
+    _uncompared = ("error", "finder")
+
     rule: str
     stage: Stage
     message: str
     flags: tuple[str, ...]
     hint: str
     when: str | None = None  # late findings: when the server would have died
-    error: Exception | None = attrs.field(default=None, eq=False, repr=False)  # None for advice
-    _find_fixes: Callable[[Finding], tuple[Fix, ...]] | None = attrs.field(
-        default=None, eq=False, repr=False
-    )
+    error: Exception | None = None  # None for advice
+    finder: Callable[[Finding], tuple[Fix, ...]] | None = None  # behind `fixes`
 
     @property
     def fixes(self) -> tuple[Fix, ...]:
         """Up to three edits, each re-checked to clear this error and add none. Found on demand."""
-        return self._find_fixes(self) if self._find_fixes and self.error else ()
+        return self.finder(self) if self.finder and self.error else ()
 
 
-@attrs.frozen(repr=False)
-class Report:
+class Report(Frozen):
+    _uncompared = ("error",)
+
     release: str
-    error: Exception | None = attrs.field(eq=False)
+    error: Exception | None
     findings: tuple[Finding, ...]
     resolved: ServerArgs
     changes: tuple[Change, ...]

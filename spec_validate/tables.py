@@ -10,12 +10,23 @@ from typing import Any
 _DATA = os.path.join(os.path.dirname(__file__), "data")
 
 
+def _read(*path: str) -> bytes:
+    with open(os.path.join(_DATA, *path) + ".json", "rb") as file:
+        return file.read()
+
+
 @cache
 def table(*path: str) -> dict[str, Any]:
     """The table at data/PATH.json. It is shared: never change it."""
-    with open(os.path.join(_DATA, *path) + ".json", "rb") as file:
-        content: dict[str, Any] = json.load(file)
+    content: dict[str, Any] = json.loads(_read(*path))
     return content
+
+
+@cache
+def row(release: str, name: str, key: str) -> Any:
+    """One entry of a large table, or None. Each stands on its own line, so no other is parsed."""
+    rest = _read(release, name).partition(f"\n{json.dumps(key)}: ".encode())[2]
+    return json.loads(rest.partition(b"\n")[0].rstrip(b",")) if rest else None
 
 
 RELEASES: tuple[str, ...] = tuple(table("releases")["releases"])

@@ -22,11 +22,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from .record import frozen_record
+from ..frozen import Frozen
 
 
-@frozen_record
-class ServerFields:
+class ServerFields(Frozen):
 '''
 
 

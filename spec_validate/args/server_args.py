@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from ..facts.release import choose_release
 from ..redaction import shown
@@ -13,6 +13,9 @@ from .given import Given, attributes_of, copied, given_of
 from .reading import Extensions
 from .suggestions import about_field
 
+for _name in ServerFields._types:
+    delattr(ServerFields, _name)  # a default on the class would hide the field from __getattr__
+
 
 class ServerArgs(ServerFields):
     """SGLang's server arguments. A field that was not given is None.
@@ -21,9 +24,9 @@ class ServerArgs(ServerFields):
     """
 
     __module__ = "spec_validate"
-    _values: Mapping[str, Any]
-    _given: Given
-    _release: str | None  # that it was resolved for
+    _values: ClassVar[Mapping[str, Any]]  # each instance has its own; these are no fields
+    _given: ClassVar[Given]
+    _release: ClassVar[str | None]  # that it was resolved for
 
     if not TYPE_CHECKING:  # editors see the typed signature of ServerFields
 

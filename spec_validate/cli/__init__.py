@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
 from .arguments import parse_arguments
 from .status import UNUSABLE, Unusable, complain
@@ -29,3 +31,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     return status
+
+
+def run_and_exit() -> NoReturn:
+    """The process is ours, so the collector may skip what lives as long as it does."""
+    gc.freeze()
+    status = main()
+    gc.freeze()
+    sys.exit(status)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 from ..request import Keywords
 from ..tables import RELEASES
@@ -14,6 +16,13 @@ _LAUNCH_COMMANDS = {
     "fix": "print a repaired command, or a diff for a file",
     "compare": "show a launch in every mirrored release",
 }
+
+
+class _Parser(argparse.ArgumentParser):
+    """With a fixed width, argparse does not import shutil to measure the terminal."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(formatter_class=partial(argparse.HelpFormatter, width=100), **options)
 
 
 def _add_launch_options(parser: argparse.ArgumentParser, command: str) -> None:
@@ -47,7 +56,7 @@ def _add_launch_options(parser: argparse.ArgumentParser, command: str) -> None:
 
 def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
     """`launch` holds the words after `--`, or None."""
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="spec-validate",
         description="Find out whether SGLang will refuse a launch, with no GPU and no SGLang.",
         epilog="Exit status: 0 no rejection, 1 a rejection, 2 wrong usage or unreadable input.",

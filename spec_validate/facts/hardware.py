@@ -6,21 +6,21 @@ import re
 from functools import lru_cache
 from typing import Literal
 
-import attrs
-
+from ..frozen import Frozen
 from ..unknown import MissingFact
 
 
-@attrs.frozen
-class Hardware:
+class Hardware(Frozen):
     """One kind of device. NVIDIA hosts are taken to have CUDA 13, and CPUs no AMX."""
 
     name: str
-    vendor: Literal["nvidia", "amd", "cpu"] = attrs.field(
-        default="nvidia", validator=attrs.validators.in_(("nvidia", "amd", "cpu"))
-    )
+    vendor: Literal["nvidia", "amd", "cpu"] = "nvidia"
     capability: tuple[int, int] = (0, 0)
     memory_mib: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.vendor not in ("nvidia", "amd", "cpu"):
+            raise ValueError(f"vendor must be 'nvidia', 'amd' or 'cpu', got {self.vendor!r}.")
 
     @property
     def is_cuda(self) -> bool:
@@ -139,4 +139,5 @@ def _with_stated_memory(hardware: Hardware, name: str) -> Hardware:
         return hardware
     memory = int(stated[1]) * 1024
     is_usual = abs(memory - hardware.memory_mib) < memory / 10
-    return hardware if is_usual else attrs.evolve(hardware, memory_mib=memory)
+    memory = hardware.memory_mib if is_usual else memory
+    return Hardware(hardware.name, hardware.vendor, hardware.capability, memory)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from importlib import import_module
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 from ..tables import RELEASES
@@ -98,6 +99,31 @@ class Group:
         for step in self.steps:
             if release in step.releases:
                 yield from step.walk(release) if isinstance(step, Group) else (step,)
+
+
+class Deferred(Group):
+    """A group that few launches enter. Its module is imported only once `when` holds.
+
+    `path` is "module.NAME" within `package`.
+    """
+
+    __slots__ = ("_package", "_path")
+
+    def __init__(
+        self,
+        package: str | None,
+        path: str,
+        *,
+        when: Callable[[Launch], object],
+        since: str | None = None,
+    ) -> None:
+        self._package, self._path = package, path
+        self.when, self.releases = when, _releases(since, None)
+
+    @property
+    def steps(self) -> tuple[Group]:  # type: ignore[override]
+        module, _, name = self._path.rpartition(".")
+        return (getattr(import_module(f".{module}", self._package), name),)
 
 
 def rule(

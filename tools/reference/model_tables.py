@@ -136,8 +136,10 @@ def main() -> None:
     machine.load_libraries()
     methods = _methods_by_device()
     machine.pretend("h100")
+    classes = config_classes()
     tables = {
-        "config_classes": config_classes(),
+        "config_defaults": {"classes": classes.pop("classes")},
+        "config_classes": classes,
         "architectures": _architectures(),
         "quantization": _quantization(methods),
     }

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ...tables import table
+from ...tables import row, table
 from ...unknown import UNKNOWN
 
 Values = dict[str, Any]
@@ -28,7 +28,7 @@ def class_of_type(model_type: object, release: str) -> Entry | None:
 
 
 def class_named(name: str | None, release: str) -> Entry | None:
-    entry: Entry | None = table(release, "config_classes")["classes"].get(name)
+    entry: Entry | None = row(release, "config_defaults", name) if name else None
     return entry
 
 

@@ -1,11 +1,14 @@
 """Launches that start, but not as the user would want."""
 
 from ..common import is_speculative
-from ..step import Group
-from . import drafts, overrides, unread_flags, unread_variables
+from ..speculative.algorithms import running
+from ..step import Deferred, Group
+from . import overrides, unread_flags, unread_variables
 
 RULES = Group(
-    Group(drafts.STEPS, overrides.STEPS, when=is_speculative),
+    Deferred(__package__, "eagle.STEPS", when=running("EAGLE")),
+    Deferred(__package__, "dflash.STEPS", when=running("DFLASH")),
+    Group(overrides.STEPS, when=is_speculative),
     unread_flags.STEPS,
     unread_variables.variables_are_read,
 )

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from ..attention.defaults import fill_attention_backend, sm100_backend
+from ..attention.defaults import sm100_backend
 from ..common import attention_dp_size
 from ..launch import Launch
-from ..models.qwen import choose_attention_on_sm100
 from ..speculative.adaptive import adaptive_obstacle
 from ..speculative.defaults import REQUEST_CAP, cap_running_requests
 from ..step import Advice, Group, advice, by_release
 
 _VERIFIED_AS_TREES = ("EAGLE", "EAGLE3", "STANDALONE", "NGRAM", "FROZEN_KV_MTP")
-_CHOOSE_BY_PAGE_SIZE = (fill_attention_backend.name, choose_attention_on_sm100.name)
+_CHOOSE_BY_PAGE_SIZE = ("attention-backend-default", "qwen3-hybrid-attention")
 _AMD_CAN_SAMPLE = by_release({"0.5.19": False, "0.5.21": True})
 
 

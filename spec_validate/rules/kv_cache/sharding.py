@@ -207,6 +207,4 @@ SHARDING = Group(
     round_the_chunk_up,
     disable_the_prefill_graph,
     disable_the_decode_graph_for_drafts,
-    when=lambda launch: launch.enable_kv_cache_sharding,
-    since="0.5.22",
 )

@@ -201,5 +201,4 @@ UNIFIED_MEMORY = Group(
     disable_any_prefill_graph,
     disable_full_prefill_graph_without_flash_attention,
     trtllm_mha_decodes_without_a_graph,
-    when=lambda launch: launch.enable_unified_memory,
 )

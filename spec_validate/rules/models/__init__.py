@@ -2,38 +2,32 @@
 
 from .. import mamba
 from ..common import loads_from_an_instance
-from ..step import Group
-from . import (
-    allreduce_fusion,
-    deepseek,
-    deepseek_v4,
-    features,
-    gemma,
-    glm4,
-    gpt_oss,
-    kimi_k3,
-    llama4,
-    mimo,
-    minimax,
-    nemotron,
-    qwen,
-    unmirrored,
-)
-from .families import WITH_OWN_HOOK
+from ..launch import Launch
+from ..step import Deferred, Group
+from . import allreduce_fusion, families, features, unmirrored
+
+
+def _family(module: str, *architectures: str) -> Deferred:
+    return Deferred(__package__, f"{module}.HOOK", when=families.targets(*architectures))
+
+
+def _is_llama4_on_a_gpu(launch: Launch) -> bool:
+    return launch.architecture in families.LLAMA4 and launch.device != "cpu"
+
 
 _FAMILIES = Group(
-    deepseek.HOOK,
-    deepseek_v4.HOOK,
-    gemma.HOOK,
-    glm4.HOOK,
-    gpt_oss.HOOK,
-    kimi_k3.HOOK,
-    llama4.HOOK,
-    mimo.HOOK,
-    minimax.HOOK,
-    nemotron.HOOK,
-    qwen.HOOK,
-    when=lambda launch: launch.architecture in WITH_OWN_HOOK,
+    _family("deepseek", *families.DEEPSEEK),
+    _family("deepseek_v4", *families.DEEPSEEK_V4),
+    _family("gemma", *families.GEMMA2, *families.GEMMA3, *families.GEMMA3N, *families.GEMMA4),
+    _family("glm4", *families.GLM4_MOE),
+    _family("gpt_oss", *families.GPT_OSS),
+    _family("kimi_k3", *families.KIMI_K3),
+    Deferred(__package__, "llama4.HOOK", when=_is_llama4_on_a_gpu),
+    _family("mimo", *families.MIMO_V2),
+    _family("minimax", *families.MINIMAX_M2),
+    _family("nemotron", *families.NEMOTRON_H),
+    _family("qwen", *families.QWEN3_MOE, *families.QWEN3_HYBRID, *families.QWEN3_5_TEXT),
+    when=lambda launch: launch.architecture in families.WITH_OWN_HOOK,
 )
 
 EARLY_DEFAULTS = Group(unmirrored.forget_early_defaults)

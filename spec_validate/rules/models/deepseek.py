@@ -7,15 +7,15 @@ import os
 from ...unknown import MissingFact
 from ..common import no_attention_backend_is_set, uses_attention_dp
 from ..launch import Launch
-from ..step import Group, Rejected, resolver, rule
-from . import context_parallel, dsa
+from ..step import Deferred, Group, Rejected, resolver, rule
+from . import context_parallel
 from .checkpoint import (
     adopt_declared_method,
     effective_quantization,
     follows_the_checkpoint,
     moe_runner_is_open,
 )
-from .families import DEEPSEEK, GLM_DSA, targets
+from .families import GLM_DSA
 
 _TRTLLM_QUANTIZATIONS = (None, "fp8", "modelopt_fp8", "modelopt_fp4", "modelopt_mixed")
 _KIMI_INT4 = {"num_bits": 4, "group_size": 32, "strategy": "group", "type": "int"}
@@ -131,7 +131,7 @@ _DENSE_ATTENTION = Group(
 )
 
 HOOK = Group(
-    dsa.HOOK,
+    Deferred(__package__, "dsa.HOOK", when=lambda launch: launch.model.is_dsa),
     _DENSE_ATTENTION,
     default_to_trtllm_experts,  # first: it is the same whatever the weights turn out to be
     adopt_declared_method,
@@ -142,5 +142,4 @@ HOOK = Group(
         choose_draft_expert_backends,
         when=_drafts_from_nvfp4_on_amd,
     ),
-    when=targets(*DEEPSEEK),
 )

@@ -5,7 +5,6 @@ from __future__ import annotations
 from ..launch import Launch
 from ..step import Group, resolver
 from .checkpoint import adopt_declared_method, effective_quantization, moe_runner_is_open
-from .families import GLM4_MOE, targets
 
 
 @resolver("glm4-moe-runner", sets=("moe_runner_backend",))
@@ -21,4 +20,4 @@ def enable_tf32(launch: Launch) -> None:
     launch.enable_tf32_matmul = True
 
 
-HOOK = Group(default_expert_runner, adopt_declared_method, enable_tf32, when=targets(*GLM4_MOE))
+HOOK = Group(default_expert_runner, adopt_declared_method, enable_tf32)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from ..common import attention_backends, no_attention_backend_is_set
 from ..launch import Launch
 from ..step import Group, Rejected, resolver, rule
-from .families import GPT_OSS, targets
 from .variables import uses_aiter
 
 _BACKENDS = ["triton", "trtllm_mha", "fa3", "fa4", "ascend", "intel_amx", "intel_xpu", "aiter"]
@@ -107,5 +106,4 @@ HOOK = Group(
     default_expert_runner_with_marlin,
     attention_is_supported,
     triton_kernel_excludes_expert_parallelism,
-    when=targets(*GPT_OSS),
 )

@@ -7,7 +7,6 @@ from ..launch import Launch
 from ..speculative.options import RAGGED_VERIFY_MODE, ragged_verify_mode_is_known
 from ..step import Group, Rejected, by_release, resolver, rule
 from .dsa.decode_cp import replicate_queries_for_all_to_all
-from .families import KIMI_K3, targets
 
 _PHASE_BACKENDS = ("prefill_attention_backend", "decode_attention_backend")
 _DCP_BACKENDS = by_release({
@@ -227,5 +226,4 @@ HOOK = Group(
         default_draft_attention,
         when=lambda launch: launch.speculative_algorithm is not None,
     ),
-    when=targets(*KIMI_K3),
 )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from ..launch import Launch
 from ..step import Group, Rejected, resolver, rule
-from .families import LLAMA4
 from .gpt_oss import backend_for_this_gpu
 
 _BACKENDS = ("fa3", "aiter", "triton", "ascend", "trtllm_mha", "intel_xpu")
@@ -42,5 +41,4 @@ HOOK = Group(
     default_attention,
     default_expert_runner,
     attention_is_supported,
-    when=lambda launch: launch.architecture in LLAMA4 and launch.device != "cpu",
 )

@@ -5,7 +5,6 @@ from __future__ import annotations
 from ..common import attention_dp_size, no_attention_backend_is_set, quotient, remainder
 from ..launch import Launch
 from ..step import Group, Rejected, by_release, resolver, rule
-from .families import MIMO_V2, targets
 
 _SPLIT_LAYOUTS = by_release({"0.5.19": (None,), "0.5.22": (None, "split")})
 _KNOWN_LAYOUTS = by_release({"0.5.19": "'fused_qkv'", "0.5.22": "'fused_qkv', 'split'"})
@@ -105,5 +104,4 @@ HOOK = Group(
         attention_width_divides_fused_weights,
         when=lambda launch: launch.architecture == "MiMoV2ForCausalLM" and not launch.encoder_only,
     ),
-    when=targets(*MIMO_V2),
 )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from ..launch import Launch
 from ..step import Group, resolver
-from .families import MINIMAX_M2, targets
 
 
 @resolver("minimax-m2-tf32", sets=("enable_tf32_matmul",))
@@ -19,4 +18,4 @@ def default_expert_runner(launch: Launch) -> None:
         launch.moe_runner_backend = "flashinfer_trtllm_routed"
 
 
-HOOK = Group(enable_tf32, default_expert_runner, when=targets(*MINIMAX_M2))
+HOOK = Group(enable_tf32, default_expert_runner)

@@ -9,7 +9,6 @@ from ..common import no_attention_backend_is_set
 from ..launch import Launch
 from ..step import Group, Rejected, by_release, resolver, rule
 from .checkpoint import moe_runner_is_open
-from .families import NEMOTRON_H, targets
 from .qwen import default_to_marlin
 
 _MODELOPT = ("modelopt", "modelopt_fp8", "modelopt_fp4", "modelopt_mixed")
@@ -213,5 +212,4 @@ HOOK = Group(
     route_outside_the_kernel,
     default_expert_runner,
     _BLACKWELL_ATTENTION,
-    when=targets(*NEMOTRON_H),
 )

@@ -1,6 +1,6 @@
 """The server itself: protocols, tokenizers, media, scheduling and variables."""
 
-from ..step import Group
+from ..step import Deferred, Group
 from . import (
     defaults,
     deprecated,
@@ -12,7 +12,6 @@ from . import (
     hardware,
     http,
     load_reports,
-    loop,
     media,
     metrics,
     removals,
@@ -65,7 +64,12 @@ OTHER = Group(
     request_defaults.MEDIA_LIMITS,
     request_defaults.SAMPLING_PREFERENCES,
 )
-TRAINING_FREE_LOOP = loop.TRAINING_FREE_LOOP
+TRAINING_FREE_LOOP = Deferred(
+    __package__,
+    "loop.TRAINING_FREE_LOOP",
+    when=lambda launch: launch.training_free_loop is not None,
+    since="1.0.1",
+)
 FINAL_TOPOLOGY = topology.FINAL_TOPOLOGY
 FINAL_SCHEDULING = Group(
     scheduling.CHUNKS,

@@ -122,6 +122,4 @@ TRAINING_FREE_LOOP = Group(
         loop_has_no_conflict,
         when=lambda launch: loop_settings(launch.training_free_loop)["k"] > 1,
     ),
-    when=lambda launch: launch.training_free_loop is not None,
-    since="1.0.1",
 )

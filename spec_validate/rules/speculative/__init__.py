@@ -1,22 +1,10 @@
 """Speculative decoding. FROZEN_KV_MTP has no steps of its own, only the shared defaults."""
 
 from ..common import is_speculative
-from ..step import Group
-from . import (
-    adaptive,
-    aux_hidden_states,
-    defaults,
-    dflash,
-    dfly,
-    dspark,
-    eagle,
-    ngram,
-    options,
-    selection,
-    uno,
-)
+from ..step import Deferred, Group
+from . import adaptive, aux_hidden_states, defaults, eagle, options, selection
 from .adaptive import max_draft_tokens
-from .algorithms import algorithm_of
+from .algorithms import algorithm_of, running
 
 __all__ = ["AUX_HIDDEN_STATES", "HOOK", "algorithm_of", "max_draft_tokens"]
 
@@ -36,11 +24,11 @@ HOOK = Group(
     Group(
         options.ragged_verify_mode_is_known,
         eagle.STEPS,
-        ngram.STEPS,
-        dflash.STEPS,
-        dspark.STEPS,
-        dfly.STEPS,
-        uno.STEPS,
+        Deferred(__package__, "ngram.STEPS", when=running("NGRAM")),
+        Deferred(__package__, "dflash.STEPS", when=running("DFLASH")),
+        Deferred(__package__, "dspark.STEPS", when=running("DSPARK")),
+        Deferred(__package__, "dfly.STEPS", when=running("DFLY"), since="1.0.1"),
+        Deferred(__package__, "uno.STEPS", when=running("UNO"), since="0.5.20"),
         defaults.SCHEDULING,
         when=is_speculative,
     ),

@@ -6,7 +6,7 @@ from ..common import uses_attention_dp
 from ..launch import Launch
 from ..step import Group, Rejected, by_release, resolver, rule
 from . import dflash_attention, dflash_ring
-from .algorithms import NEEDS_GPU_HINT, running
+from .algorithms import NEEDS_GPU_HINT
 from .defaults import force_one_chain, force_one_step
 from .dflash_config import DFlashConfig
 
@@ -195,5 +195,4 @@ STEPS = Group(
     window_holds_a_block,
     dflash_attention.STEPS,
     dflash_ring.STEPS,
-    when=running("DFLASH"),
 )

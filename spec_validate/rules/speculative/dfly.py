@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..common import uses_attention_dp
 from ..launch import Launch
 from ..step import Group, Rejected, resolver, rule
-from .algorithms import NEEDS_GPU_HINT, running
+from .algorithms import NEEDS_GPU_HINT
 from .defaults import force_one_chain, force_one_step
 from .draft_settings import section
 
@@ -136,6 +136,4 @@ STEPS = Group(
     block_size_matches_draft_tokens,
     verify_one_block,
     block_size_is_in_range,
-    when=running("DFLY"),
-    since="1.0.1",
 )

@@ -8,7 +8,7 @@ from ...unknown import MissingFact
 from ..launch import Launch
 from ..step import Group, Rejected, by_release, resolver, rule
 from . import bundled, dspark_parallel
-from .algorithms import NEEDS_GPU_HINT, running
+from .algorithms import NEEDS_GPU_HINT
 from .defaults import force_one_chain, force_one_step
 from .dflash_attention import requested_backend
 from .dspark_config import DSparkConfig, bundles_dspark_draft, dspark_config_of
@@ -175,5 +175,4 @@ STEPS = Group(
     draft_tokens_match_the_block,
     verify_the_block_and_one_more,
     block_is_not_empty,
-    when=running("DSPARK"),
 )

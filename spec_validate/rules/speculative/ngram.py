@@ -5,7 +5,6 @@ from __future__ import annotations
 from ..common import uses_attention_dp
 from ..launch import Launch
 from ..step import Group, Rejected, resolver, rule
-from .algorithms import running
 
 _DEFAULT_DRAFT_TOKENS = 12
 
@@ -123,5 +122,4 @@ STEPS = Group(
     ),
     paged_tree_needs_flashinfer,
     ngram_has_no_attention_dp,
-    when=running("NGRAM"),
 )

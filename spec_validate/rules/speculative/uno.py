@@ -6,7 +6,6 @@ from ..common import attention_backends, uses_attention_dp
 from ..launch import Launch
 from ..step import Group, Rejected, resolver, rule
 from . import uno_tree
-from .algorithms import running
 from .defaults import force_one_chain, force_one_step
 
 
@@ -149,6 +148,4 @@ STEPS = Group(
     load_adapter_strictly,
     verifies_in_its_own_way,
     needs_fa3,
-    when=running("UNO"),
-    since="0.5.20",
 )

@@ -13,5 +13,4 @@ HOOK = Group(
     prefill_cp.is_not_for_decode_workers,
     layer_split.CHECKS,
     defaults.AMD_TOP_K,
-    when=lambda launch: launch.model.is_dsa,
 )

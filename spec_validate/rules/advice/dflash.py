@@ -1,43 +1,13 @@
-"""Drafts that load and run, and then save no time."""
+"""DFLASH drafts that run in another way than they were trained."""
 
 from __future__ import annotations
 
 from ...tables import is_at_least
 from ..launch import Launch
-from ..speculative.algorithms import running
 from ..speculative.dflash_config import DFlashConfig
 from ..step import Advice, Group, Rejected, advice
 
-EAGLE3_CLASSES = ("LlamaForCausalLMEagle3", "Eagle3DeepseekV2ForCausalLM")
 _DRAFT_PATH = "--speculative-draft-model-path"
-
-
-@advice("eagle3-draft-under-eagle", hint="Use --speculative-algorithm EAGLE3.")
-def eagle3_draft_runs_as_eagle3(launch: Launch) -> None:
-    if launch.speculative_draft_model_path and launch.draft.architecture in EAGLE3_CLASSES:
-        raise Advice(
-            f"The draft is an EAGLE3 model ({launch.draft.architecture}), but the algorithm is "
-            "EAGLE. It gets none of the hidden states that it was trained on, so almost no draft "
-            "token is accepted.",
-            flags=("--speculative-algorithm", _DRAFT_PATH),
-        )
-
-
-@advice(
-    "target-as-its-own-draft",
-    hint=f"Name a draft trained for this target with {_DRAFT_PATH}, or use "
-    "--speculative-algorithm NGRAM, which needs none.",
-)
-def target_has_layers_to_draft_with(launch: Launch) -> None:
-    if launch.speculative_draft_model_path is not None:
-        return
-    model = launch.model
-    if model.draft_architecture == model.architecture and not model.num_nextn_predict_layers:
-        raise Advice(
-            f"No draft is named, and SGLang knows no MTP layer for {model.architecture}. It loads "
-            "the whole target a second time as the draft.",
-            flags=("--speculative-algorithm", _DRAFT_PATH),
-        )
 
 
 def _dflash_draft(launch: Launch) -> DFlashConfig | None:
@@ -98,11 +68,5 @@ def draft_was_trained_on_this_depth(launch: Launch) -> None:
 
 
 STEPS = Group(
-    Group(eagle3_draft_runs_as_eagle3, target_has_layers_to_draft_with, when=running("EAGLE")),
-    Group(
-        draft_names_its_target_layers,
-        block_has_the_trained_size,
-        draft_was_trained_on_this_depth,
-        when=running("DFLASH"),
-    ),
+    draft_names_its_target_layers, block_has_the_trained_size, draft_was_trained_on_this_depth
 )
