@@ -48,21 +48,11 @@ def nemotron_has_no_attention_cp(launch: Launch) -> None:
         raise Rejected(ValueError, "Nemotron-H does not support --attn-cp-size > 1")
 
 
-@rule(
-    "prefill-cp-longcat", since="0.5.21", hint="Use --attn-cp-size 1, or drop --enable-prefill-cp."
-)
-def longcat_has_no_prefill_cp(launch: Launch) -> None:
-    if launch.attn_cp_size > 1 and _model_type(launch) == "longcat_flash":
-        raise Rejected(
-            ValueError, "LongCat-Flash does not support --enable-prefill-cp with --attn-cp-size > 1"
-        )
-
-
 @resolver("scattered-attention-input-off", since="0.5.21", sets=("enable_attn_tp_input_scattered",))
 def drop_scattered_input(launch: Launch) -> None:
     if launch.enable_attn_tp_input_scattered and (
         launch.architecture in _NO_SCATTERED_INPUT[launch.release]
-        or _model_type(launch) in (*_NEMOTRON_TYPES, "longcat_flash")
+        or _model_type(launch) in _NEMOTRON_TYPES
     ):
         launch.enable_attn_tp_input_scattered = False
 
@@ -113,7 +103,6 @@ CONTEXT_MODELS = Group(
     nemotron_has_no_attention_cp,
     drop_scattered_input,
     Group(
-        longcat_has_no_prefill_cp,
         amd_prefill_cp_is_for_deepseek_v4,
         deepseek_v32_interleaves,
         Group(
