@@ -17,9 +17,15 @@ from .tables import RELEASES
 _MOMENTS = {
     "parse": "while SGLang reads its arguments",
     "hooks": "in SGLang's argument hooks, before any weights load",
-    "advice": "never as an error: SGLang starts, but not as you may expect",
+    "advice": "without an error: SGLang starts, but not as you may expect",
 }
 _SHORTEST_MATCH = 12
+_PARSER_MARKS = {
+    "unknown-flag": r"unrecognized arguments: ",
+    "ambiguous-flag": r"ambiguous option: ",
+    "invalid-value": r"(^|: )argument --[\w/-]+: ",
+    "removed-flag": r"(^|: )--[\w-]+ was removed in SGLang",
+}
 
 
 class RuleInfo(NamedTuple):
@@ -76,6 +82,10 @@ def catalog() -> dict[str, RuleInfo]:
 def rules_matching(pasted: str) -> list[RuleInfo]:
     """The rules whose message explains most of a pasted error; it may be cut short or wrapped."""
     text = " ".join(pasted.split())
+    # argparse's errors quote the user's flags, which many other messages hold too.
+    for name, mark in _PARSER_MARKS.items():
+        if re.search(mark, text):
+            return [catalog()[name]]
     scores = {
         name: max((_matched_length(message, text) for message in info.messages), default=0)
         for name, info in catalog().items()

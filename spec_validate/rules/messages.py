@@ -46,8 +46,11 @@ class _Reader:
             name, helper = call.func.id, self.names.get(call.func.id)
             if name in _MESSAGE_ARGUMENT:
                 yield from self._raised(name, call.args)
-            elif self._is_new_helper(helper):
-                yield from _Reader(helper, self.seen).messages()
+            elif getattr(helper, "__annotations__", {}).get("return") == "Rejected" and call.args:
+                yield from (t for t in self._texts(call.args[0]) if t.count(" ") > 2)
+            for function in vars(helper).values() if isinstance(helper, type) else [helper]:
+                if name not in _MESSAGE_ARGUMENT and self._is_new_helper(function):
+                    yield from _Reader(function, self.seen).messages()
 
     def _is_new_helper(self, thing: object) -> bool:
         is_ours = isinstance(thing, FunctionType) and ".rules." in thing.__module__
