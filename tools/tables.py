@@ -14,7 +14,11 @@ from .model_hooks import model_hooks_table
 from .reference.install import ROOT, run_module
 
 DATA = ROOT / "spec_validate" / "data"
-GENERATORS = ("tools.reference.interface", "tools.reference.model_tables")
+GENERATORS = (
+    "tools.reference.interface",
+    "tools.reference.model_tables",
+    "tools.reference.model_classes",
+)
 ANNOTATIONS = {"list": "list[Any]", "dict": "dict[str, Any]", "object": "Any"}
 FIELDS_HEADER = '''"""The fields of every mirrored release. Written by tools.tables."""
 
