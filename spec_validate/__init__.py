@@ -4,6 +4,11 @@ from .api import check, compare, repair, validate
 from .args.server_args import ServerArgs
 from .errors import UsageError
 from .facts.hardware import Hardware
+from .formulas import (
+    get_compress_state_ring_size,
+    get_compress_state_write_pad,
+    validate_dflash_verify_batch,
+)
 from .report import Finding, Report
 from .sweeps import grid, sweep
 from .unknown import UNKNOWN
@@ -17,8 +22,11 @@ __all__ = [
     "UsageError",
     "check",
     "compare",
+    "get_compress_state_ring_size",
+    "get_compress_state_write_pad",
     "grid",
     "repair",
     "sweep",
     "validate",
+    "validate_dflash_verify_batch",
 ]

@@ -40,7 +40,8 @@ _OPT_IN_KEYS = frozenset((
     "num_attention_heads_per_layer", "compression_config", "is_causal", "index_kpool",
     "index_kpool_compress", "kv_sharing_config", "nope_layer_flags", "ssmax_scaling",
     "linear_attn_config", "linear_num_heads", "swa_head_dim", "swa_v_head_dim", "auto_map",
-    "dsa_fp8_kv_cache", "dsa_draft_attends_to_own_chain",
+    "dsa_fp8_kv_cache", "dsa_draft_attends_to_own_chain", "num_loops", "num_layer_visits",
+    "padded_vocab_size", "indexer_n_heads",
     "dflash_config", *TEXT_KEYS, "vision_config", "audio_config",
 ))  # fmt: skip
 

@@ -80,7 +80,7 @@ def window_left(config: Settings) -> int:
     """How many earlier tokens a sliding layer sees, as 1.0.1 reads it."""
     size = Layered(text_settings(config), config).get("sliding_window")
     own = section(config, "dflash_config")
-    if size is None and _is_nemotron_draft(config):
+    if size is None and is_nemotron_draft(config):
         size = own.get("swa_window_size")
     elif size is None and own.get("use_swa") is True and "DFlashDraftModel" in _classes(config):
         size = own.get("swa_window_size")
@@ -95,7 +95,7 @@ def _classes(config: Settings) -> list[str]:
     return config.get("architectures") or []
 
 
-def _is_nemotron_draft(config: Settings) -> bool:
+def is_nemotron_draft(config: Settings) -> bool:
     """Nemotron 3.5's drafts have no class of their own, so they are known by their settings."""
     settings = Layered(section(config, "dflash_config"), config)
     following_layers = [number(int, n) + 1 for n in settings.get("target_layer_ids") or ()]

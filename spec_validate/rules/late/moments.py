@@ -1,0 +1,10 @@
+"""When a late failure strikes. Each text completes "The server would fail ..."."""
+
+AT_ONCE = "as its processes start, before any weights load"
+TARGET_START = "while it starts the target and reads the draft's config"
+DRAFT_START = "while it starts the draft worker, after the target's weights have loaded"
+MEMORY_POOLS = "while it sets up its memory pools, after the weights have loaded"
+BACKENDS = "while it sets up its attention backends, after the weights have loaded"
+GRAPH_CAPTURE = "while it captures CUDA graphs, at the end of start-up"
+FIRST_DRAFT = "while it captures CUDA graphs or, without them, at the first request"
+FIRST_REQUEST = "at the first request, which is normally its own warm-up"
