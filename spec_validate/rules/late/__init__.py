@@ -19,7 +19,7 @@ from . import (
     target_backend,
     unreached,
 )
-from .questions import STEPWISE
+from .questions import STEPWISE, algorithm_passed_the_hooks
 
 __all__ = ["RULES"]
 
@@ -143,11 +143,14 @@ _REQUESTS = Group(
 RULES = Group(
     unreached.STEPS,  # first, since they stand for checks that the hooks lack
     _PROCESS_START,
-    _TARGET_START,
-    _DRAFT_START,
-    _MEMORY_POOLS,
-    _BACKENDS,
-    _GRAPH_CAPTURE,
-    _REQUESTS,
+    Group(
+        _TARGET_START,
+        _DRAFT_START,
+        _MEMORY_POOLS,
+        _BACKENDS,
+        _GRAPH_CAPTURE,
+        _REQUESTS,
+        when=algorithm_passed_the_hooks,
+    ),
     when=is_speculative,
 )

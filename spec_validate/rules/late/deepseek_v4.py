@@ -37,8 +37,6 @@ def _layer_ratios(launch: Launch) -> list[int]:
 def _sizes_a_c128_ring_for_drafts(launch: Launch) -> bool:
     if not _SIZES_ONLY_USED_RINGS[launch.release]:
         return True
-    if launch.speculative_algorithm == "NONE":
-        return False
     try:
         return 128 in _layer_ratios(launch)
     except MissingFact:
@@ -99,10 +97,9 @@ def rings_hold_the_draft_tokens(launch: Launch) -> None:
 
 @late_rule("online-compress-speculation", when=moments.MEMORY_POOLS, hint=_WAYS_OUT)
 def online_compression_allows_the_algorithm(launch: Launch) -> None:
-    algorithm = launch.speculative_algorithm
-    if not launch.env.get(_ONLINE) or algorithm == "NONE":
+    if not launch.env.get(_ONLINE):
         return
-    if launch.env.get(_EXPERIMENTAL) and algorithm == "EAGLE":
+    if launch.env.get(_EXPERIMENTAL) and launch.speculative_algorithm == "EAGLE":
         return
     if _checks_its_rings(launch) and not _online_ring_refuses(launch):
         raise Rejected(

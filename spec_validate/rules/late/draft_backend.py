@@ -96,6 +96,8 @@ def gpu_runs_fa3(launch: Launch) -> None:
 def _require_eagle_support(launch: Launch, backend: str | None, role: str) -> None:
     if backend in _EAGLE_BACKENDS[launch.release]:
         return
+    if backend == "flex_attention" == launch.attention_backend:
+        raise MissingFact("fix", "It depends on flex-attention-speculation passing.")
     if backend == "torch_native":
         require_chosen_torch_native(launch)
     if _HAS_SPARSE_QWEN[launch.release] and draft_of(launch).text.get("indexer_n_heads"):

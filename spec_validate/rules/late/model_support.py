@@ -86,8 +86,6 @@ def draft_takes_the_targets_embedding(launch: Launch) -> None:
     draft, algorithm = draft_class(launch), launch.speculative_algorithm
     if ("eagle3" if _needs_an_eagle3_draft(launch) else "eagle") in draft.abilities:
         return
-    if algorithm == "EAGLE3" and draft.name.startswith("Gemma4") and "Assistant" in draft.name:
-        raise MissingFact("fix", "It depends on eagle3-gemma4-assistant passing.")
     origin = "the target's own checkpoint" if drafts_with_target(launch) else "the draft"
     raise Rejected(
         ValueError,

@@ -9,6 +9,7 @@ from ...unknown import MissingFact
 from ..common import decode_backend, prefill_backend
 from ..launch import Launch
 from ..speculative.dspark_config import dspark_config_of
+from ..speculative.selection import eagle3_cannot_run_gemma4_assistant
 from ..step import Rejected, by_release
 from ..working_values import working_value
 
@@ -26,6 +27,19 @@ for _name in (DRAFT, SHAPE, BACKEND):
 def depend_on(launch: Launch, guarded: str) -> None:
     """Stops the rule if one that guards the value has failed."""
     getattr(launch, guarded)
+
+
+def algorithm_passed_the_hooks(launch: Launch) -> bool:
+    """Two hook rules refuse the algorithm without guarding it. All else would follow from that."""
+    written = launch.given.speculative_algorithm
+    if written not in ("EAGLE", "DSPARK") and launch.architecture == "DeepseekV4ForCausalLM":
+        raise MissingFact("fix", "It depends on deepseek-v4-speculative-algorithm passing.")
+    if launch.speculative_algorithm == "EAGLE3":
+        try:
+            eagle3_cannot_run_gemma4_assistant.body(launch)
+        except Rejected:
+            raise MissingFact("fix", "It depends on eagle3-gemma4-assistant passing.") from None
+    return True
 
 
 def _names_no_draft(launch: Launch) -> bool:

@@ -122,9 +122,9 @@ def gdn_verifies_whole_blocks(launch: Launch) -> None:
     hint=f"{_STATIC}, or do without LoRA, two-batch overlap and unpadded graphs.",
 )
 def compact_graph_has_no_conflict(launch: Launch) -> None:
-    conflicts = (
-        launch.enable_two_batch_overlap or launch.enable_lora or launch.disable_cuda_graph_padding
-    )
+    # For DSPARK, lora-speculative-ragged-verify has refused LoRA already.
+    has_lora = launch.speculative_algorithm == "DFLASH" and launch.enable_lora
+    conflicts = has_lora or launch.enable_two_batch_overlap or launch.disable_cuda_graph_padding
     if conflicts and _captures_compact_graphs(launch):
         raise Rejected(
             ValueError,
