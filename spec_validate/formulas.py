@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from .facts.release import choose_release
 from .rules.late.compress_ring import NO_ONLINE_MTP, RING_SIZES, write_pad
-from .rules.late.unreached import not_positive
 from .rules.step import by_release
 
 _RATIOS = by_release({"0.5.19": (4, 128), "0.5.21": (2, 4, 128)})
@@ -29,7 +28,7 @@ def validate_dflash_verify_batch(
     if is_sampling_guard and batch_size <= 0:
         raise ValueError(f"batch size must be positive, got {batch_size}.")
     if draft_token_num <= 0:
-        raise ValueError(not_positive(draft_token_num))
+        raise ValueError(f"draft_token_num must be positive, got {draft_token_num}.")
     if shape[0] != (rows := batch_size * draft_token_num):
         purpose = "" if is_sampling_guard else " for DFlash verify adjustments"
         raise ValueError(

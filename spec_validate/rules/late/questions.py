@@ -11,17 +11,14 @@ from ..launch import Launch
 from ..speculative.dspark_config import dspark_config_of
 from ..speculative.selection import eagle3_cannot_run_gemma4_assistant
 from ..step import Rejected, by_release
-from ..working_values import working_value
 
 # The algorithms whose draft runs step by step, on backends that follow the target's.
 STEPWISE = ("EAGLE", "EAGLE3", "STANDALONE", "FROZEN_KV_MTP")
 ERNIE_5_5 = "Ernie5_5_MoeForCausalLM"
 _HAS_DERIVED_DRAFTS = by_release({"0.5.19": False, "1.0.1": True})
 
-# Late rules guard these and not the fields, which the hooks have resolved all the same.
+# The package's working values, for `guards` and `depend_on`.
 DRAFT, SHAPE, BACKEND = "usable_draft", "usable_draft_shape", "usable_backend"
-for _name in (DRAFT, SHAPE, BACKEND):
-    working_value(_name, True)
 
 
 def depend_on(launch: Launch, guarded: str) -> None:

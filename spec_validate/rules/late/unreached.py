@@ -40,10 +40,6 @@ def algorithm_has_rejection_sampling(launch: Launch) -> None:
     raise refusal
 
 
-def not_positive(draft_token_num: int) -> str:
-    return f"draft_token_num must be positive, got {draft_token_num}."
-
-
 @late_rule(
     "dflash-draft-tokens-positive",
     when=moments.FIRST_DRAFT,
@@ -58,7 +54,7 @@ def block_has_tokens(launch: Launch) -> None:
     count = launch.speculative_num_draft_tokens
     if count <= 0:
         when = moments.DRAFT_START if count < 0 else None
-        raise Rejected(ValueError, not_positive(count), when=when)
+        raise Rejected(ValueError, f"draft_token_num must be positive, got {count}.", when=when)
 
 
 STEPS = Group(
