@@ -9,6 +9,12 @@ CHAIN = {"speculative_num_steps": 3, "speculative_eagle_topk": 1, "speculative_n
 SAMPLING = {"speculative_use_rejection_sampling": True}
 DETERMINISTIC = {"enable_deterministic_inference": True}
 LORA = {"lora_paths": ["acme/adapter"]}
+ONLINE = {"SGLANG_OPT_USE_ONLINE_COMPRESS": "1"}
+DEEPSEEK_V4_MTP = {
+    "model_path": "deepseek-ai/DeepSeek-V4-Flash",
+    "speculative_algorithm": "EAGLE",
+    **CHAIN,
+}
 WITH_DETERMINISM_RULE = RELEASES[: RELEASES.index("0.5.23")]
 NOT_WITH_LORA = (
     "LoRA is only compatible with NGRAM, EAGLE, NEXTN, EAGLE3, DFLASH, or DSPARK "
@@ -54,6 +60,63 @@ def test_standalone_has_no_rejection_sampling(launch, release):
         "--speculative-use-rejection-sampling is only supported for EAGLE / EAGLE3 / NEXTN, "
         "not speculative_algorithm=STANDALONE."
     )
+
+
+@every_release
+@pytest.mark.parametrize(
+    ("algorithm", "what_sglang_does"),
+    [
+        ("NGRAM", "crashes"),
+        ("FROZEN_KV_MTP", "crashes"),
+        ("DFLASH", "ignores"),
+        ("DSPARK", "ignores"),
+    ],
+)
+def test_nor_have_the_algorithms_that_the_hooks_let_pass(
+    launch, release, algorithm, what_sglang_does
+):
+    shape = CHAIN if algorithm == "FROZEN_KV_MTP" else {}
+    args = launch(algorithm, **shape, **SAMPLING)
+    ways_out = ("Drop --speculative-use-rejection-sampling", "EAGLE3", what_sglang_does)
+    assert refusal(args, NotImplementedError, *ways_out, sglang=release) == (
+        "--speculative-use-rejection-sampling is only supported for EAGLE / EAGLE3 / NEXTN, "
+        f"not speculative_algorithm={algorithm}."
+    )
+    assert rules_broken(args, sglang=release, hooks_only=True) == []
+
+
+@every_release
+@pytest.mark.parametrize("count", [0, -1])
+def test_dflash_needs_draft_tokens(launch, release, count):
+    args = launch("DFLASH", speculative_num_draft_tokens=count)
+    message = refusal(args, ValueError, "Drop --speculative-num-draft-tokens", sglang=release)
+    assert message == f"draft_token_num must be positive, got {count}."
+    assert rules_broken(args, sglang=release, hooks_only=True) == []
+
+
+@every_release
+def test_online_c128_has_no_mtp(release):
+    args = ServerArgs(**DEEPSEEK_V4_MTP)
+    ways_out = ("SGLANG_OPT_USE_ONLINE_COMPRESS=0", "SGLANG_EXPERIMENTAL_ONLINE_C128_MTP=1")
+    message = refusal(args, AssertionError, *ways_out, sglang=release, env=ONLINE)
+    assert message == "online c128 does not support MTP"
+    assumed = check(args, sglang=release, env=ONLINE).assumptions
+    assert len([text for text in assumed if "AMD" in text]) == 1
+
+
+@every_release
+def test_online_c128_has_an_escape_and_another_error_on_amd(release):
+    escape = ONLINE | {"SGLANG_EXPERIMENTAL_ONLINE_C128_MTP": "1"}
+    assert rules_broken(DEEPSEEK_V4_MTP, sglang=release, env=escape) == []
+    on_amd = rules_broken(DEEPSEEK_V4_MTP, sglang=release, env=ONLINE, gpu="mi355x")
+    assert on_amd == ["online-compress-speculation"]
+
+
+@every_release
+def test_online_c128_on_an_unknown_target_is_unchecked(launch, release):
+    report = check(launch("EAGLE", None, **CHAIN), sglang=release, env=ONLINE)
+    assert report.ok
+    assert "online-c128-mtp" in [entry.rule for entry in report.unchecked]
 
 
 @every_release

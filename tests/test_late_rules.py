@@ -86,7 +86,9 @@ DFLASH2 = DFLASH.editing(
     architectures=["DFlash2DraftModel"],
     **block_settings(selector_rank=8, selector_top_k=4),
 )
-DSPARK = serve("qwen3", "DSPARK", "dspark-draft")
+# Up to 0.5.22, SGLang does not look for the head under dflash_config.
+MARKOV_HEAD = {"markov_rank": 64, "markov_head_type": "vanilla"}
+DSPARK = serve("qwen3", "DSPARK", "dspark-draft").editing("dspark-draft", **MARKOV_HEAD)
 NEMOTRON = serve("nemotron-h", "DSPARK", "qwen3-dspark-draft").editing(
     "qwen3-dspark-draft",
     attention_sink_bias=True,
@@ -97,8 +99,8 @@ WINDOWED = serve("gpt-oss", "EAGLE3", "eagle3-draft", f"{TREE} --attention-backe
 REPLAY = "--enable-linear-replayssm-spec"
 GDN_MTP = serve("qwen3-next", "EAGLE", flags=f"{CHAIN} {REPLAY}")
 GDN_NGRAM = serve("qwen3-next", "NGRAM", flags=f"{REPLAY} --disable-radix-cache")
-GDN_DSPARK = serve("qwen3-next", "DSPARK", "dspark-draft")
-KDA_DSPARK = serve("kimi-k3", "DSPARK", "dspark-draft", REPLAY)
+GDN_DSPARK = DSPARK.but("--model-path qwen3-next")
+KDA_DSPARK = DSPARK.but(f"--model-path kimi-k3 {REPLAY}")
 
 SAMPLING = "--s-use-rejection-sampling"
 BACKEND = "--s-draft-attention-backend"
@@ -157,6 +159,8 @@ EXAMPLES = [
             ValueError, "requires num_target_layers >= 4. Got num_target_layers=3."),
     Example("dspark-markov-head", serve("qwen3", "DSPARK", "dflash-draft"), DSPARK,
             ValueError, "DSPARK requires markov_rank > 0 in the draft config, got markov_rank=0."),
+    Example("dspark-markov-head", serve("qwen3", "DSPARK", "dspark-draft"), DSPARK,
+            ValueError, "got markov_rank=0.", until="0.5.22"),
     # The draft worker starts
     Example("multi-layer-eagle-draft-tokens",
             serve("mimo-v2", "EAGLE", flags=f"--tp 8 --enable-multi-layer-eagle {TREE}"),

@@ -113,6 +113,7 @@ def gdn_verifies_whole_blocks(launch: Launch) -> None:
             ValueError,
             f"{_MODE}=compact is not supported on GDN models: GDN target verify views a dense "
             f"[batch, draft tokens] window. Use {_MODE}=static or cap-accept.",
+            flags=("--speculative-algorithm",),
         )
 
 

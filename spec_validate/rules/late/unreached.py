@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..launch import Launch
 from ..speculative.algorithms import running
-from ..speculative.rejection_sampling import unsupported_algorithm
+from ..speculative.rejection_sampling import only_for_eagle
 from ..step import Group, Rejected, late_rule
 from . import moments
 from .questions import SHAPE
@@ -33,11 +33,13 @@ _WHAT_SGLANG_DOES = {
 def algorithm_has_rejection_sampling(launch: Launch) -> None:
     if not launch.speculative_use_rejection_sampling:
         return
-    algorithm = launch.speculative_algorithm
-    refusal, effect = unsupported_algorithm(algorithm), _WHAT_SGLANG_DOES[algorithm]
-    refusal.hint = f"{_WAYS_OUT} {effect}"
-    refusal.when = "to apply the flag, though it would run" if effect == _IGNORES else None
-    raise refusal
+    effect = _WHAT_SGLANG_DOES[launch.speculative_algorithm]
+    raise Rejected(
+        NotImplementedError,
+        only_for_eagle(launch.speculative_algorithm),
+        hint=f"{_WAYS_OUT} {effect}",
+        when="to apply the flag, though it would run" if effect == _IGNORES else None,
+    )
 
 
 @late_rule(

@@ -13,11 +13,10 @@ def has_default_accept_thresholds(launch: Launch) -> bool:
     )
 
 
-def unsupported_algorithm(algorithm: str) -> Rejected:
-    return Rejected(
-        NotImplementedError,
+def only_for_eagle(algorithm: str) -> str:
+    return (
         "--speculative-use-rejection-sampling is only supported for EAGLE / EAGLE3 / NEXTN, "
-        f"not speculative_algorithm={algorithm}.",
+        f"not speculative_algorithm={algorithm}."
     )
 
 
@@ -28,7 +27,7 @@ def unsupported_algorithm(algorithm: str) -> Rejected:
 )
 def standalone_has_no_rejection_sampling(launch: Launch) -> None:
     if launch.speculative_algorithm == "STANDALONE":
-        raise unsupported_algorithm(launch.speculative_algorithm)
+        raise Rejected(NotImplementedError, only_for_eagle(launch.speculative_algorithm))
 
 
 @rule(
