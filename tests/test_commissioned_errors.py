@@ -82,7 +82,7 @@ def test_nor_have_the_algorithms_that_the_hooks_let_pass(
         "--speculative-use-rejection-sampling is only supported for EAGLE / EAGLE3 / NEXTN, "
         f"not speculative_algorithm={algorithm}."
     )
-    assert rules_broken(args, sglang=release, hooks_only=True) == []
+    assert check(args, sglang=release).findings[0].stage == "late"
 
 
 @every_release
@@ -91,7 +91,7 @@ def test_dflash_needs_draft_tokens(launch, release, count):
     args = launch("DFLASH", speculative_num_draft_tokens=count)
     message = refusal(args, ValueError, "Drop --speculative-num-draft-tokens", sglang=release)
     assert message == f"draft_token_num must be positive, got {count}."
-    assert rules_broken(args, sglang=release, hooks_only=True) == []
+    assert check(args, sglang=release).findings[0].stage == "late"
 
 
 @every_release
