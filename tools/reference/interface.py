@@ -12,7 +12,7 @@ import typing
 from pathlib import Path
 from typing import Any
 
-from . import machine
+from . import machine, worker
 from .variable_use import variable_use
 
 Json = dict[str, Any]
@@ -122,6 +122,7 @@ def main() -> None:
     machine.pretend("h100")
     from sglang.srt import server_args
 
+    worker.load_reasoning_parsers()
     parser = argparse.ArgumentParser()
     server_args.ServerArgs.add_cli_args(parser)
     environment, package = _environment(), Path(server_args.__file__).parents[1]

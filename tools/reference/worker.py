@@ -171,3 +171,9 @@ def start(gpu: str) -> None:
     machine.pretend(gpu)
     argparse.ArgumentParser.error = _raise_usage_error  # type: ignore[method-assign]
     _preload(["sglang.srt.server_args", "sglang.srt.utils.hf_transformers_utils"])
+    load_reasoning_parsers()
+
+
+def load_reasoning_parsers() -> None:
+    """SGLang lists these choices in another order once a hook has imported them. Fix one order."""
+    _preload(["sglang.srt.parser.reasoning_parser"])
