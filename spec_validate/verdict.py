@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
+from .any_memory import add_rejections_at_every_size
 from .args.given import Given
 from .args.options import flag_of, options_of
 from .args.reading import Extensions, Reading
@@ -14,6 +15,7 @@ from .args.server_args import ServerArgs, assembled
 from .engine import Run
 from .errors import InputProblem
 from .facts.environment import Environment
+from .facts.hardware import Hardware
 from .facts.model import ModelLookup
 from .redaction import redact, secrets_in_mapping, secrets_in_words
 from .report import Change, Finding, Report, Unchecked
@@ -85,10 +87,19 @@ class Verdict:
         self.request = request
         self.find_fixes = find_fixes
         self.release = request.release.version
-        env = Environment({**request.env, **given.env()}, self.release)
+        env = self._environment()
         self.reading = given.read(self.release, _extensions(request, env), request.files)
         self.launch = _launch_of(self.reading, env, request)
         self.run = Run(self.launch, request.ignore).finish()
+        if request.gpu is not None and request.gpu.memory_mib is None:
+            add_rejections_at_every_size(self.run, request.gpu, self._run_on)
+
+    def _environment(self) -> Environment:
+        return Environment({**self.request.env, **self.given.env()}, self.release)
+
+    def _run_on(self, gpu: Hardware) -> Run:
+        launch = _launch_of(self.reading, self._environment(), self.request._replace(gpu=gpu))
+        return Run(launch, self.request.ignore).finish()
 
     def report(self) -> Report:
         findings, unchecked = self.findings(), self._unchecked()

@@ -68,6 +68,26 @@ def test_a_cpu_host_leaves_the_chunk_unknown_but_no_rule_unchecked():
     assert result.complete
 
 
+@pytest.mark.parametrize("gpu", ["cpu", "gh200"])
+def test_an_error_that_holds_for_any_memory_needs_no_size(gpu):
+    result = report("--enable-pdmux --page-size 3", gpu=gpu, sglang="0.5.19")
+    errors = [finding.rule for finding in result.findings if finding.error]
+    assert errors[:2] == ["chunk-size-whole-pages", "pd-multiplexing-chunks"]
+    assert errors == [
+        finding.rule
+        for finding in report("--enable-pdmux --page-size 3", gpu="h100", sglang="0.5.19").findings
+        if finding.error
+    ]
+    assert not {entry.rule for entry in result.unchecked} & set(errors)
+    assert result.resolved.chunked_prefill_size is UNKNOWN
+
+
+def test_an_error_that_depends_on_the_memory_stays_unchecked():
+    result = report("--page-size 4096", gpu="cpu")
+    assert result.ok
+    assert "chunk-size-whole-pages" in [entry.rule for entry in result.unchecked]
+
+
 def test_without_a_gpu_only_a_named_backend_needs_its_gpu_check():
     def gpu_checks(flags):
         return [u.rule for u in report(flags, gpu=None).unchecked if u.rule.startswith("trtllm")]

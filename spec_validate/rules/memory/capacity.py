@@ -6,7 +6,7 @@ from ...unknown import MissingFact
 from ..launch import Launch
 
 GIB = 1024
-_HOST_MEMORY = MissingFact(
+HOST_MEMORY = MissingFact(
     "host",
     "Without a GPU, SGLang's memory defaults follow the serving host's RAM. "
     "Set --chunked-prefill-size and --mem-fraction-static to fix them.",
@@ -21,4 +21,6 @@ def device_memory(launch: Launch) -> int | None:
         return None
     if launch.device == "cpu" and launch.env.text("SGLANG_CPU_OMP_THREADS_BIND"):
         return None
-    raise _HOST_MEMORY.again()
+    if launch.gpu.memory_mib is None:
+        raise HOST_MEMORY.again()
+    return launch.gpu.memory_mib
