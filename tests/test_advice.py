@@ -43,6 +43,12 @@ PAIRS = [
         launch(f"qwen3-next --speculative-algorithm EAGLE {CHAIN}"),
     ),
     (
+        "target-as-its-own-draft",
+        "--speculative-draft-model-path",
+        launch("llama --speculative-algorithm STANDALONE"),
+        launch("qwen3 --speculative-algorithm STANDALONE --speculative-draft-model-path qwen2"),
+    ),
+    (
         "dflash-layers-guessed",
         "--speculative-draft-model-path",
         launch(DFLASH, draft_model=config("dflash-draft", dflash_config={"mask_token_id": 9})),

@@ -1,3 +1,4 @@
+import json
 import os
 
 import pytest
@@ -22,6 +23,36 @@ def fixes(launch, **facts):
 def test_the_alias_is_replaced_before_speculation_is_given_up():
     launch = f"--model deepseek-v4 --tp 4 --speculative-algorithm NEXTN {CHAIN}"
     assert fixes(launch, **OLD)[0] == "set --speculative-algorithm EAGLE"
+
+
+@pytest.mark.parametrize(
+    ("launch", "algorithm", "draft"),
+    [
+        ("gemma4 EAGLE3 gemma4-assistant", "EAGLE", "gemma4-assistant"),
+        ("qwen3 DSPARK dflash-draft", "DFLASH", "dflash-draft"),
+        ("qwen3 DFLASH eagle3-draft", "EAGLE3", "eagle3-draft"),
+        ("qwen3 DFLASH qwen2", "STANDALONE", "qwen2"),
+        ("deepseek-v3 DFLASH", "EAGLE", None),
+        ("llama DFLASH", "NGRAM", None),
+        ("qwen2 DFLASH dflash-draft", "NGRAM", None),
+        ("acme/unknown SUFFIX acme/draft", "NGRAM", None),
+    ],
+)
+def test_another_algorithm_is_one_that_suits_the_checkpoints(launch, algorithm, draft):
+    fields = ("model_path", "speculative_algorithm", "speculative_draft_model_path")
+    args = repair(dict(zip(fields, launch.split(), strict=False)), **OLD).args
+    assert (args.speculative_algorithm, args.speculative_draft_model_path) == (algorithm, draft)
+
+
+def test_no_edit_remains_for_a_draft_that_was_given_up():
+    launch = "--model qwen2 --speculative-algorithm DFLASH --speculative-draft-model-path d"
+    short = json.loads((MODELS / "dflash-draft" / "config.json").read_text())
+    short["max_position_embeddings"] = 4096
+    assert check(launch, draft_model=short, **OLD).findings[0].rule == "draft-context-length"
+    assert {edit.name for edit in repair(launch, draft_model=short, **OLD).edits} == {
+        "--speculative-algorithm",
+        "--speculative-draft-model-path",
+    }
 
 
 def test_attention_dp_migrates_and_a_change_of_gpu_count_is_said():

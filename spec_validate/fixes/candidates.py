@@ -11,6 +11,7 @@ from ..args.values import BadValue, convert, require_choice
 from ..redaction import is_secret_name
 from ..report import Finding
 from ..rules.inspection import strings_of
+from .algorithms import algorithm_of_the_draft, has_mtp_layers
 from .attempt import Attempt
 from .migrations import Edits, migrations
 
@@ -20,6 +21,7 @@ DROP_INVOLVED = 2.0
 OTHER_VALUE = 2.5
 DROP_OTHER = 3.0
 DROP_FEATURE = 3.5
+DRAFTS_ALGORITHM = 5.0
 OTHER_ALGORITHM = 6.0
 SPECULATION_OFF = 12.0
 OTHER_FOOTPRINT = 24.0
@@ -31,7 +33,6 @@ _CHAIN = {
     "--speculative-eagle-topk": "1",
     "--speculative-num-draft-tokens": "4",
 }
-_ALGORITHMS = ("EAGLE", "EAGLE3", "DFLASH", "DSPARK", "STANDALONE", "NGRAM")
 # Changing these makes another launch, not a mended one.
 _NEVER_EDITED = ("--model-path", "--device", "--config", "--trust-remote-code")
 # These say what the server is, so an edit to one costs this much more.
@@ -172,14 +173,21 @@ def _other_speculation(attempt: Attempt, finding: Finding) -> Iterator[Candidate
     yield DROP_OTHER, tuple(Edit("set", flag, (value,)) for flag, value in _CHAIN.items())
     speculative = [flag for flag in attempt.flags if flag.startswith(("--speculative", "--uno-"))]
     tuning = _drops(flag for flag in speculative if flag not in (ALGORITHM, DRAFT))
-    for algorithm in _ALGORITHMS:
-        switch = Edit("set", ALGORITHM, (algorithm,))
-        is_alias = algorithm == "EAGLE" and current in ("EAGLE", "NEXTN", "MTP")
-        cost = SAME_MEANING if is_alias else OTHER_ALGORITHM
-        if algorithm != "NGRAM":
-            yield cost, (switch,)
-            yield OTHER_ALGORITHM + 0.5, (switch, *tuning)
-        if algorithm in ("EAGLE", "NGRAM"):
-            yield OTHER_ALGORITHM + 1, (switch, Edit("drop", DRAFT))
-            yield OTHER_ALGORITHM + 1.5, (switch, Edit("drop", DRAFT), *tuning)
+    for cost, switch in _switches(attempt, current):
+        yield cost, switch
+        yield max(cost, DRAFTS_ALGORITHM) + 0.5, (*switch, *tuning)
     yield SPECULATION_OFF, _drops(speculative)
+
+
+def _switches(attempt: Attempt, current: str) -> Iterator[Candidate]:
+    def use(algorithm: str) -> Edit:
+        return Edit("set", ALGORITHM, (algorithm,))
+
+    launch = attempt.verdict.launch
+    if current in ("EAGLE", "NEXTN", "MTP"):
+        yield SAME_MEANING, (use("EAGLE"),)
+    if fitting := algorithm_of_the_draft(launch):
+        yield DRAFTS_ALGORITHM, (use(fitting),)
+    if has_mtp_layers(launch):
+        yield OTHER_ALGORITHM, (use("EAGLE"), Edit("drop", DRAFT))
+    yield OTHER_ALGORITHM + 1, (use("NGRAM"), Edit("drop", DRAFT))

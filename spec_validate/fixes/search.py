@@ -14,6 +14,7 @@ from ..tables import ALL_FIELDS
 from .attempt import Attempt, key_of
 from .candidates import (
     ALGORITHM,
+    DRAFT,
     OTHER_ALGORITHM,
     OTHER_FOOTPRINT,
     SAME_MEANING,
@@ -26,6 +27,7 @@ MOST_FIXES = 3
 _MOST_ROUNDS = 40  # errors examined under one cost ceiling; it bounds the search's time
 _NEW_ADVICE = 1.6  # enough to put a setting that is a known trap behind dropping a flag
 _NEW_ERROR = 1.5
+_USELESS_DRAFT = {"target-as-its-own-draft", "eagle3-draft-under-eagle"}
 
 
 class _Step(NamedTuple):
@@ -41,7 +43,7 @@ def _steps(attempt: Attempt, finding: Finding, ceiling: float) -> list[_Step]:
             continue
         after = attempt.after(edits)
         cost += OTHER_FOOTPRINT if after.footprint != attempt.footprint else 0
-        if cost < ceiling and _clears(attempt, after, finding):
+        if cost < ceiling and _clears(attempt, after, finding) and not _idles(attempt, after):
             # What a migration uncovers was there before; it is not the migration's doing.
             cost += _side_effects(attempt, after) if cost > SAME_MEANING else 0
             steps.append(_Step(cost, after))
@@ -63,6 +65,12 @@ def _clears(before: Attempt, after: Attempt, finding: Finding) -> bool:
     if finding.stage == "parse":
         return True  # the rules that a refused flag had blocked may well need facts
     return not hides_it and "unmirrored" not in escapes and "internal" not in escapes
+
+
+def _idles(before: Attempt, after: Attempt) -> bool:
+    """Whether the edit leaves speculation on in name only."""
+    was, now = ({f.rule for f in each.findings} for each in (before, after))
+    return bool(_USELESS_DRAFT & now - was)
 
 
 def _side_effects(before: Attempt, after: Attempt) -> float:
@@ -105,6 +113,23 @@ def _simplest(start: Attempt, end: Attempt, next_error: Callable[[Attempt], obje
     return best
 
 
+def _switching_first(
+    start: Attempt, end: Attempt, next_error: Callable[[Attempt], Finding | None]
+) -> Attempt:
+    """Edits that only served a draft are needless once that draft is given up."""
+    if Edit("drop", DRAFT) not in end.edits:
+        return end
+    switch = [
+        edit
+        for edit in end.edits
+        if edit.name == ALGORITHM or (edit.action == "drop" and edit.name.startswith("--specul"))
+    ]
+    again = _search(start.after(switch), next_error)
+    if again is None or again.value(ALGORITHM) != end.value(ALGORITHM):
+        return end
+    return again if again.footprint == end.footprint and len(again.edits) < len(end.edits) else end
+
+
 def fixes_for(given: Given, request: Request, finding: Finding) -> tuple[Fix, ...]:
     start = Attempt(given, request)
     others = start.errors.keys() - {key_of(finding)}
@@ -142,7 +167,7 @@ def repaired(given: Given, request: Request) -> Repair | None:
     end = _search(start, next_error)
     if end is None:
         return None
-    end = _simplest(start, end, next_error)
+    end = _simplest(start, _switching_first(start, end, next_error), next_error)
     if not end.verdict.report().ok:
         return None  # strict, with advice or unchecked rules left
     values = {name: v for name, v in end.verdict.reading.values.items() if name in ALL_FIELDS}

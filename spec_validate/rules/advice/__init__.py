@@ -6,7 +6,7 @@ from ..step import Deferred, Group
 from . import overrides, unread_flags, unread_variables
 
 RULES = Group(
-    Deferred(__package__, "eagle.STEPS", when=running("EAGLE")),
+    Deferred(__package__, "eagle.STEPS", when=running("EAGLE", "STANDALONE")),
     Deferred(__package__, "dflash.STEPS", when=running("DFLASH")),
     Group(overrides.STEPS, when=is_speculative),
     unread_flags.STEPS,

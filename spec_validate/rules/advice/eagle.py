@@ -1,8 +1,9 @@
-"""EAGLE drafts that load and run, and then save no time."""
+"""Drafts that load and run, and then save no time."""
 
 from __future__ import annotations
 
 from ..launch import Launch
+from ..speculative.algorithms import running
 from ..step import Advice, Group, advice
 
 _EAGLE3_CLASSES = ("LlamaForCausalLMEagle3", "Eagle3DeepseekV2ForCausalLM")
@@ -37,4 +38,6 @@ def target_has_layers_to_draft_with(launch: Launch) -> None:
         )
 
 
-STEPS = Group(eagle3_draft_runs_as_eagle3, target_has_layers_to_draft_with)
+STEPS = Group(
+    Group(eagle3_draft_runs_as_eagle3, when=running("EAGLE")), target_has_layers_to_draft_with
+)
