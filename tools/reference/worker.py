@@ -125,6 +125,8 @@ def judge(case: Json) -> Json:
 def _plain(value: Any) -> Any:
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return dataclasses.asdict(value)
+    if hasattr(value, "__struct_fields__"):
+        return {name: getattr(value, name) for name in value.__struct_fields__}
     return sorted(value, key=str) if isinstance(value, (set, frozenset)) else str(value)
 
 

@@ -59,7 +59,7 @@ def choose(
     if scheme is None or wanted == REQUANTIZING:
         return Choice(wanted)
     stated = str(scheme.get("quant_method", wanted or "")).lower()
-    if forced := _forced_method(scheme, stated, wanted, gpu):
+    if forced := _forced_method(scheme, stated, wanted, release, gpu):
         return Choice(forced)
     if wanted is None:
         return Choice(stated)
@@ -68,7 +68,7 @@ def choose(
 
 
 def _forced_method(
-    scheme: Scheme, stated: str, wanted: str | None, gpu: Callable[[], Hardware]
+    scheme: Scheme, stated: str, wanted: str | None, release: str, gpu: Callable[[], Hardware]
 ) -> str | None:
     algorithm = str(scheme.get("quant_algo")).upper()
     if wanted == "modelopt" and algorithm in _MODELOPT_METHODS:
@@ -78,12 +78,19 @@ def _forced_method(
     if stated == "modelopt_mixed":
         return stated
     if wanted in (None, "marlin", f"{stated}_marlin") and _suits_marlin(scheme, stated):
-        return f"{stated}_marlin" if gpu().is_cuda and gpu().sm >= 80 else None
+        return f"{stated}_marlin" if _converts_to_marlin(stated, release, gpu()) else None
     if wanted == "moe_wna16" and _suits_wna16(scheme, stated, gpu):
         return wanted
     if stated == "modelopt" and gpu().is_hip:
         return "petit_nvfp4"
     return wanted if wanted == "humming" and stated != "mxfp4" else None
+
+
+def _converts_to_marlin(stated: str, release: str, gpu: Hardware) -> bool:
+    """Before 1.0.1, GPTQ is converted on ROCm too, which then refuses the result."""
+    if gpu.is_hip:
+        return stated == "gptq" and not is_at_least(release, "1.0.1")
+    return gpu.is_cuda and gpu.sm >= 80
 
 
 def _suits_marlin(scheme: Scheme, stated: str) -> bool:
