@@ -1,6 +1,7 @@
 """The examples in the docs run, and the generated pages are current."""
 
 import re
+import runpy
 import shlex
 
 import pytest
@@ -27,8 +28,10 @@ COMMANDS = [
 
 
 @pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
-def test_python_examples_run(page):
-    exec(compile("\n".join(blocks(page, "python")), str(page), "exec"), {"__name__": "example"})
+def test_python_examples_run(page, tmp_path):
+    script = tmp_path / "example.py"  # Hypothesis reads the source of a test
+    script.write_text("\n".join(blocks(page, "python")), "utf-8")
+    runpy.run_path(str(script), run_name="example")
 
 
 @pytest.mark.parametrize("command", COMMANDS)
