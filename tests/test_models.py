@@ -111,3 +111,11 @@ def test_nemotron_needs_a_modelopt_checkpoint_for_modelopt(method):
     error = report_on(config("nemotron-h"), f"--quantization {method}", gpu="h100").error
     assert type(error) is AttributeError
     assert str(error) == "'NemotronHConfig' object has no attribute 'quantization_config'"
+
+
+def test_the_kernel_that_deepseek_v41_would_choose_is_unknown():
+    def kernel(model):
+        return report_on(model, "", gpu="h100", sglang="1.0.1").resolved.dsv4_attn_backend
+
+    assert kernel(config("deepseek-v4")) == "flashmla"
+    assert kernel(config("deepseek-v4") | {"model_type": "deepseek_v41"}) is UNKNOWN

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ....unknown import MissingFact
 from ...launch import Launch
 from ...step import Group, by_release, resolver
 from ..families import is_deepseek_v41
@@ -60,8 +61,11 @@ def force_npu_layout(launch: Launch) -> None:
 
 @resolver("deepseek-v4-kernel-default", sets=("dsv4_attn_backend",), since="0.5.23")
 def default_kernel(launch: Launch) -> None:
-    if launch.dsv4_attn_backend == "auto" and not is_deepseek_v41(launch):
-        launch.dsv4_attn_backend = "flashmla"
+    if launch.dsv4_attn_backend != "auto":
+        return
+    if is_deepseek_v41(launch):
+        raise MissingFact("unmirrored", "DeepSeek-V4.1's choice of kernel is not mirrored.")
+    launch.dsv4_attn_backend = "flashmla"
 
 
 @resolver("deepseek-v4-request-cap", sets=("max_running_requests",))
