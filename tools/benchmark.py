@@ -8,8 +8,9 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 from typing import NamedTuple
 
 from .cases import MODELS
@@ -67,7 +68,8 @@ def run(path):
         status = main(["check", "--sglang", {release!r}, "--gpu", "h100", path])
     if status:
         raise SystemExit(status)
-run(os.path.join({folder!r}, "0.yaml"))
+for number in range({kinds}):
+    run(os.path.join({folder!r}, f"{{number}}.yaml"))
 start = time.perf_counter()
 run({folder!r})
 print((time.perf_counter() - start) / {count})
@@ -141,23 +143,28 @@ def _files(release: str, count: int) -> Measurement:
             Path(folder, f"{number}.yaml").write_text(
                 RECIPE.format(words=words, port=2000 + number)
             )
-        return _ours(FILES, runs=5, release=release, folder=folder, count=count)
+        return _ours(FILES, release=release, folder=folder, count=count, kinds=len(LAUNCHES))
+
+
+def _scale(noun: str, run: Callable[[int], Measurement], small: int, rounds: int) -> None:
+    """The two sizes take turns, so that a machine whose speed drifts treats both alike."""
+    large = 10 * small
+    runs: dict[int, list[Measurement]] = {small: [], large: []}
+    for count in (small, small, large, small, small) * rounds:
+        runs[count].append(run(count))
+    each = {count: mean(float(r.output) for r in results) for count, results in runs.items()}
+    peak = {count: max(r.peak_mib for r in results) for count, results in runs.items()}
+    for count in runs:
+        print(f"{count:7} {noun:8} {1000 * each[count]:6.3f} ms each, {peak[count]:.1f} MiB")
+    ratio = each[large] / each[small]
+    verdict = "met" if 0.8 <= ratio <= 1.2 else "MISSED"
+    print(f"  time per item {ratio:.2f}x (goal 0.8 to 1.2: {verdict}),", end=" ")
+    print(f"memory {peak[large] / peak[small]:.2f}x")
 
 
 def show_scaling(release: str) -> None:
-    sweeps = {n: _ours(SWEEP, release=release, count=n) for n in (10_000, 100_000)}
-    for noun, runs in {
-        "launches": sweeps,
-        "files": {n: _files(release, n) for n in (100, 1000)},
-    }.items():
-        for count, run in runs.items():
-            each = 1000 * float(run.output)
-            print(f"{count:7} {noun:8} {each:6.3f} ms each, {run.peak_mib:.1f} MiB")
-        small, large = runs.values()
-        ratio = float(large.output) / float(small.output)
-        verdict = "met" if 0.8 <= ratio <= 1.2 else "MISSED"
-        print(f"  time per item {ratio:.2f}x (goal 0.8 to 1.2: {verdict}),", end=" ")
-        print(f"memory {large.peak_mib / small.peak_mib:.2f}x")
+    _scale("launches", lambda count: _ours(SWEEP, release=release, count=count), 10_000, rounds=2)
+    _scale("files", lambda count: _files(release, count), 100, rounds=10)
 
 
 def main() -> None:
