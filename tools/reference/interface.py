@@ -5,14 +5,13 @@ from __future__ import annotations
 import argparse
 import dataclasses
 import enum
-import json
-import os
 import types
 import typing
 from pathlib import Path
 from typing import Any
 
 from . import machine, worker
+from .output import print_json_and_exit
 from .variable_use import variable_use
 
 Json = dict[str, Any]
@@ -115,9 +114,7 @@ def _environment() -> Json:
     }
 
 
-def main() -> None:
-    out = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)  # whatever SGLang prints stays out of the JSON
+def _answer() -> dict[str, Any]:
     machine.load_libraries()
     machine.pretend("h100")
     from sglang.srt import server_args
@@ -126,7 +123,7 @@ def main() -> None:
     parser = argparse.ArgumentParser()
     server_args.ServerArgs.add_cli_args(parser)
     environment, package = _environment(), Path(server_args.__file__).parents[1]
-    interface = {
+    return {
         "options": {"options": [_option(action) for action in parser._actions]},
         "fields": {
             "fields": _fields(server_args.ServerArgs),
@@ -135,10 +132,7 @@ def main() -> None:
         "environment": environment,
         "variable_use": variable_use(package, environment),
     }
-    json.dump(interface, out)
-    out.close()
-    os._exit(0)
 
 
 if __name__ == "__main__":
-    main()
+    print_json_and_exit(_answer)

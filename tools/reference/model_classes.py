@@ -9,8 +9,6 @@ from __future__ import annotations
 import ast
 import importlib
 import inspect
-import json
-import os
 import pkgutil
 import sys
 from collections.abc import Callable, Iterator
@@ -19,6 +17,7 @@ from typing import Any
 
 from . import machine
 from .model_tables import _bare_model
+from .output import print_json_and_exit
 
 
 def _entry_classes() -> Iterator[type]:
@@ -122,15 +121,11 @@ def model_classes() -> dict[str, Any]:
     }
 
 
-def main() -> None:
-    out = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)  # whatever SGLang prints stays out of the JSON
+def _answer() -> dict[str, Any]:
     machine.load_libraries()
     machine.pretend("h100")
-    json.dump({"model_classes": model_classes()}, out)
-    out.close()
-    os._exit(0)
+    return {"model_classes": model_classes()}
 
 
 if __name__ == "__main__":
-    main()
+    print_json_and_exit(_answer)

@@ -8,7 +8,6 @@ from __future__ import annotations
 import contextlib
 import json
 import operator
-import os
 import sys
 import tempfile
 from collections.abc import Callable
@@ -17,6 +16,7 @@ from typing import Any
 
 from . import machine
 from .config_classes import OPAQUE, STATE_KINDS, plain
+from .output import print_json_and_exit
 from .worker import _model_files
 
 Json = dict[str, Any]
@@ -81,9 +81,7 @@ def _describe(folder: str) -> Json:
     return found
 
 
-def main() -> None:
-    out = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)  # whatever SGLang prints stays out of the JSON
+def _answer() -> dict[str, Any]:
     machine.load_libraries()
     machine.pretend("h100")
     from transformers import PretrainedConfig
@@ -97,10 +95,8 @@ def main() -> None:
                 models[name] = _describe(folder)
             except (Exception, machine.Unavailable) as error:
                 models[name] = {"error": repr(error)}
-    json.dump(answers, out)
-    out.close()
-    os._exit(0)
+    return answers
 
 
 if __name__ == "__main__":
-    main()
+    print_json_and_exit(_answer)

@@ -9,9 +9,7 @@ from __future__ import annotations
 import ast
 import contextlib
 import inspect
-import json
 import multiprocessing
-import os
 import re
 import textwrap
 from collections.abc import Callable
@@ -19,6 +17,7 @@ from typing import Any
 
 from . import machine
 from .config_classes import Json, config_classes, served_architectures
+from .output import print_json_and_exit
 
 DEVICES = {"cuda": "h100", "rocm": "mi300x", "gfx95": "mi355x", "cpu": "cpu"}
 
@@ -130,23 +129,18 @@ def _quantization(methods: Json) -> Json:
     }
 
 
-def main() -> None:
-    out = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)  # whatever SGLang prints stays out of the JSON
+def _answer() -> dict[str, Any]:
     machine.load_libraries()
     methods = _methods_by_device()
     machine.pretend("h100")
     classes = config_classes()
-    tables = {
+    return {
         "config_defaults": {"classes": classes.pop("classes")},
         "config_classes": classes,
         "architectures": _architectures(),
         "quantization": _quantization(methods),
     }
-    json.dump(tables, out)
-    out.close()
-    os._exit(0)
 
 
 if __name__ == "__main__":
-    main()
+    print_json_and_exit(_answer)
