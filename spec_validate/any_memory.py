@@ -5,11 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from .engine import Run
-from .facts.hardware import Hardware
-from .rules.memory.capacity import GIB, HOST_MEMORY
-
-# One size in each of the tiers from which SGLang takes its defaults.
-_SIZES_GIB = (16, 24, 48, 80, 192)
+from .facts.hardware import Hardware, with_memory
+from .rules.memory.capacity import HOST_MEMORY
+from .rules.memory.device_defaults import size_in_each_tier
 
 
 def _errors(run: Run) -> set[tuple[str, str]]:
@@ -25,7 +23,7 @@ def add_rejections_at_every_size(run: Run, gpu: Hardware, rerun: Callable[[Hardw
     }
     if not waiting:
         return
-    runs = [rerun(Hardware(gpu.name, gpu.vendor, gpu.capability, n * GIB)) for n in _SIZES_GIB]
+    runs = [rerun(with_memory(gpu, size)) for size in size_in_each_tier(run.launch.release)]
     certain = {error for error in set.intersection(*map(_errors, runs)) if error[0] in waiting}
     for position, (step, rejection) in enumerate(runs[0].rejections):
         if (step.name, rejection.message) in certain:

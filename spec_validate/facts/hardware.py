@@ -139,5 +139,8 @@ def _with_stated_memory(hardware: Hardware, name: str) -> Hardware:
         return hardware
     memory = int(stated[1]) * 1024
     is_usual = abs(memory - hardware.memory_mib) < memory / 10
-    memory = hardware.memory_mib if is_usual else memory
-    return Hardware(hardware.name, hardware.vendor, hardware.capability, memory)
+    return hardware if is_usual else with_memory(hardware, memory)
+
+
+def with_memory(hardware: Hardware, memory_mib: int) -> Hardware:
+    return Hardware(hardware.name, hardware.vendor, hardware.capability, memory_mib)

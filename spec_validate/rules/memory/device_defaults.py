@@ -44,6 +44,12 @@ def _tier(launch: Launch) -> _Tier:
     return next((tier for gib, tier in tiers if memory < gib * GIB), _TOP_TIER)
 
 
+def size_in_each_tier(release: str) -> list[int]:
+    """MiB, from the smallest tier up."""
+    bounds = [gib * GIB for gib in _TIERS[release]]
+    return [*(bound - 1 for bound in bounds), bounds[-1]]
+
+
 def _decode_limit_for_the_device(launch: Launch) -> int:
     _, few_gpus, many_gpus = _tier(launch)
     return few_gpus if launch.tp_size < 4 else many_gpus
