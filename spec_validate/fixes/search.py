@@ -67,16 +67,19 @@ def _clears(before: Attempt, after: Attempt, finding: Finding) -> bool:
     return not hides_it and "unmirrored" not in escapes and "internal" not in escapes
 
 
+def _new_advice(before: Attempt, after: Attempt) -> list[str]:
+    known = {finding.rule for finding in before.findings}
+    return [f.rule for f in after.findings if f.error is None and f.rule not in known]
+
+
 def _idles(before: Attempt, after: Attempt) -> bool:
     """Whether the edit leaves speculation on in name only."""
-    was, now = ({f.rule for f in each.findings} for each in (before, after))
-    return bool(_USELESS_DRAFT & now - was)
+    return not _USELESS_DRAFT.isdisjoint(_new_advice(before, after))
 
 
 def _side_effects(before: Attempt, after: Attempt) -> float:
-    known = {finding.rule for finding in before.findings}
-    new_advice = [f for f in after.findings if f.error is None and f.rule not in known]
-    return _NEW_ADVICE * len(new_advice) + _NEW_ERROR * len(after.errors.keys() - before.errors)
+    new_errors = after.errors.keys() - before.errors
+    return _NEW_ADVICE * len(_new_advice(before, after)) + _NEW_ERROR * len(new_errors)
 
 
 def _search(start: Attempt, next_error: Callable[[Attempt], Finding | None]) -> Attempt | None:
