@@ -79,7 +79,22 @@ class _Reader:
         if isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "format":
             templates = self._texts(node.func.value, depth)  # type: ignore[attr-defined]
             return [re.sub(r"\{[^{}]*\}", GAP, template) for template in templates]
+        if isinstance(node, ast.Call) and depth == 0:
+            return self._returned(node)
         return self._named(node.id, depth) if isinstance(node, ast.Name) else [GAP]
+
+    def _returned(self, call: ast.Call) -> list[str]:
+        """The text of a helper that does nothing but word a message for several rules."""
+        helper = self.names.get(ast.unparse(call.func))
+        if not (isinstance(helper, FunctionType) and ".rules." in helper.__module__):
+            return [GAP]
+        reader = _Reader(helper, set())
+        for name, argument in zip(helper.__code__.co_varnames, call.args, strict=False):
+            reader.names[name] = getattr(argument, "value", None)
+        match reader.tree:
+            case ast.FunctionDef(body=[ast.Return(value=ast.JoinedStr() as text)]):
+                return reader._texts(text)
+        return [GAP]
 
     def _named(self, name: str, depth: int) -> list[str]:
         value = self.names.get(name)

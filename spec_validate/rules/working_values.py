@@ -24,5 +24,8 @@ working_value("prefill_graph_max_seq_len")
 # The (phase, key) pairs that the user chose, which SGLang's automatic choices leave alone.
 working_value("locked_graph_settings", frozenset())
 
+# Guarded by hook rules that refuse the algorithm but leave its name good for the other hooks.
+working_value("usable_algorithm", True)
+
 # True after `--quantization unquant`, which resets the field to None.
 working_value("quantization_opted_out", False)

@@ -7,12 +7,12 @@ import os
 from ...facts.model import Model
 from ...unknown import MissingFact
 from ..launch import Launch
+from ..loading.model_config import LONGER_CONTEXT, allows_longer_context, context_is_too_long
 from ..step import Rejected, late_rule
 from . import moments
 from .questions import draft_of, drafts_with_target
 
-_LONGER_CONTEXT = "SGLANG_ALLOW_OVERWRITE_LONGER_CONTEXT_LEN"
-_WAIVE = f"Set {_LONGER_CONTEXT}=1, which risks only how well the draft guesses on long inputs"
+_WAIVE = f"Set {LONGER_CONTEXT}=1, which risks only how well the draft guesses on long inputs"
 # Methods that cannot quantize as they load, and the files that may hold their settings.
 _SETTINGS_FILES = {
     "awq": ("quant_config.json", "quantize_config.json"),
@@ -30,19 +30,14 @@ def context_length_is_given(launch: Launch) -> bool:
     hint=f"{_WAIVE}, or lower --context-length to the draft's limit.",
 )
 def draft_covers_the_context(launch: Launch) -> None:
-    is_waived = launch.env.get(_LONGER_CONTEXT) or launch.env.get("SGLANG_IS_IN_CI")
-    if is_waived or drafts_with_target(launch):
+    if allows_longer_context(launch) or drafts_with_target(launch):
         return
     limit, given = draft_of(launch).derived_context_len, launch.context_length
     length = launch.model.derived_context_len if given is None else given
     if length > limit:
         raise Rejected(
             ValueError,
-            f"Warning: Target model's context_length ({length}) is greater than the derived "
-            f"context_length ({limit}). This may lead to incorrect model outputs or CUDA errors. "
-            "Note that the derived context_length may differ from max_position_embeddings in the "
-            "model's config. To allow overriding this maximum, set the env var "
-            f"{_LONGER_CONTEXT}=1",
+            context_is_too_long("Target model's", length, limit),
             hint=f"The shorter limit is the draft's. {_WAIVE}, or use --context-length {limit}.",
             flags=("--context-length", "--speculative-draft-model-path"),
             when=None if given is None else moments.TARGET_START,

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
-
 from ...facts.model import Model
 from ...unknown import MissingFact
 from ..common import decode_backend, prefill_backend
 from ..launch import Launch
-from ..speculative.dspark_config import dspark_config_of
-from ..speculative.selection import eagle3_cannot_run_gemma4_assistant
-from ..step import Rejected, by_release
+from ..speculative.dspark_config import require_mirrored_draft
+from ..step import by_release
 
 # The algorithms whose draft runs step by step, on backends that follow the target's.
 STEPWISE = ("EAGLE", "EAGLE3", "STANDALONE", "FROZEN_KV_MTP")
@@ -24,19 +21,6 @@ DRAFT, SHAPE, BACKEND = "usable_draft", "usable_draft_shape", "usable_backend"
 def depend_on(launch: Launch, guarded: str) -> None:
     """Stops the rule if one that guards the value has failed."""
     getattr(launch, guarded)
-
-
-def algorithm_passed_the_hooks(launch: Launch) -> bool:
-    """Two hook rules refuse the algorithm without guarding it. All else would follow from that."""
-    written = launch.given.speculative_algorithm
-    if written not in ("EAGLE", "DSPARK") and launch.architecture == "DeepseekV4ForCausalLM":
-        raise MissingFact("fix", "It depends on deepseek-v4-speculative-algorithm passing.")
-    if launch.speculative_algorithm == "EAGLE3":
-        try:
-            eagle3_cannot_run_gemma4_assistant.body(launch)
-        except Rejected:
-            raise MissingFact("fix", "It depends on eagle3-gemma4-assistant passing.") from None
-    return True
 
 
 def _names_no_draft(launch: Launch) -> bool:
@@ -60,8 +44,7 @@ def drafts_with_target(launch: Launch) -> bool:
 
 def _is_dspark_draft_rewritten(launch: Launch) -> bool:
     """Since 1.0.1, some targets bundle a draft whose config SGLang derives from their own."""
-    with suppress(Rejected):
-        dspark_config_of(launch)  # stops at the rewrites that the hook knows of
+    require_mirrored_draft(launch)
     draft = launch.draft
     return _HAS_DERIVED_DRAFTS[launch.release] and (
         draft.config.values.get("dspark_bundle_format") is not None

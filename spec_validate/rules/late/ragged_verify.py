@@ -6,13 +6,13 @@ from ..common import uses_attention_dp
 from ..launch import Launch
 from ..speculative.algorithms import WITH_RAGGED_VERIFY
 from ..speculative.draft_settings import Layered, section
+from ..speculative.options import RAGGED_VERIFY_MODE as _MODE
 from ..step import Advice, Rejected, advice, by_release, late_rule
 from . import moments
 from .block_config import parsed_config
 from .classes import draft_class
 from .questions import draft_of, only_prefills
 
-_MODE = "SGLANG_RAGGED_VERIFY_MODE"
 _STATIC = f"Set {_MODE}=static"
 _DP_NAME = by_release({"0.5.19": "--enable-dp-attention", "0.5.22": "attention DP"})
 _NO_GRAPHS = by_release(

@@ -18,7 +18,7 @@ from . import (
     target_backend,
     unreached,
 )
-from .questions import STEPWISE, algorithm_passed_the_hooks
+from .questions import STEPWISE
 
 _has_a_draft = running(*WITH_DRAFT_MODEL)
 _drafts_stepwise = running(*STEPWISE)
@@ -147,6 +147,6 @@ STEPS = Group(
         _BACKENDS,
         _GRAPH_CAPTURE,
         _REQUESTS,
-        when=algorithm_passed_the_hooks,
+        when=lambda launch: launch.usable_algorithm,
     ),
 )

@@ -13,7 +13,7 @@ from ..step import Group, Rejected, resolver, rule
 from . import quantization
 from .config_files import config_file_is_loadable, config_names_an_architecture, model_type_is_known
 
-_LONGER_CONTEXT = "SGLANG_ALLOW_OVERWRITE_LONGER_CONTEXT_LEN"
+LONGER_CONTEXT = "SGLANG_ALLOW_OVERWRITE_LONGER_CONTEXT_LEN"
 _OVERRIDES_HINT = (
     "Give --json-model-override-args one JSON object, in single quotes for the shell and with "
     "double quotes inside."
@@ -85,24 +85,34 @@ def dtype_is_known(launch: Launch) -> None:
         raise Rejected(ValueError, f"Unknown dtype: {name}")
 
 
+def allows_longer_context(launch: Launch) -> bool:
+    return bool(launch.env.get(LONGER_CONTEXT) or launch.env.get("SGLANG_IS_IN_CI"))
+
+
+def context_is_too_long(whose: str, length: int, limit: int) -> str:
+    return (
+        f"Warning: {whose} context_length ({length}) is greater than the derived "
+        f"context_length ({limit}). This may lead to incorrect model outputs or CUDA errors. "
+        "Note that the derived context_length may differ from max_position_embeddings in the "
+        "model's config. To allow overriding this maximum, set the env var "
+        f"{LONGER_CONTEXT}=1"
+    )
+
+
 @rule(
     "context-length-limit",
-    hint=f"Lower or drop --context-length, or accept the risk with {_LONGER_CONTEXT}=1.",
+    hint=f"Lower or drop --context-length, or accept the risk with {LONGER_CONTEXT}=1.",
 )
 def context_fits_the_model(launch: Launch) -> None:
     length = launch.context_length
-    if length is None or launch.env.get(_LONGER_CONTEXT) or launch.env.get("SGLANG_IS_IN_CI"):
+    if length is None or allows_longer_context(launch):
         return
     limit = launch.model.derived_context_len
     if length > limit:
         raise Rejected(
             ValueError,
-            f"Warning: User-specified context_length ({length}) is greater than the derived "
-            f"context_length ({limit}). This may lead to incorrect model outputs or CUDA errors. "
-            "Note that the derived context_length may differ from max_position_embeddings in the "
-            "model's config. To allow overriding this maximum, set the env var "
-            f"{_LONGER_CONTEXT}=1",
-            hint=f"Use --context-length {limit}, or accept the risk with {_LONGER_CONTEXT}=1.",
+            context_is_too_long("User-specified", length, limit),
+            hint=f"Use --context-length {limit}, or accept the risk with {LONGER_CONTEXT}=1.",
         )
 
 

@@ -101,14 +101,17 @@ class DSparkConfig:
         return [number(int, layer) for layer in ids]
 
 
-def dspark_config_of(launch: Launch) -> DSparkConfig:
+def require_mirrored_draft(launch: Launch) -> None:
     sidecar = os.path.join(launch.speculative_draft_model_path, "dspark_config.json")
     if _HAS_NAMESPACES[launch.release] and os.path.isfile(sidecar):
         raise MissingFact("unmirrored", "A draft's dspark_config.json is not read.")
-    config = launch.draft.config
-    if _is_one_of(config, _REWRITTEN_CLASSES[launch.release]):
+    if _is_one_of(launch.draft.config, _REWRITTEN_CLASSES[launch.release]):
         raise MissingFact("unmirrored", "How SGLang rewrites this draft's config is not mirrored.")
-    return DSparkConfig(config, launch.release)
+
+
+def dspark_config_of(launch: Launch) -> DSparkConfig:
+    require_mirrored_draft(launch)
+    return DSparkConfig(launch.draft.config, launch.release)
 
 
 def bundles_dspark_draft(target: Settings, release: str) -> bool:

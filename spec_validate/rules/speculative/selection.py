@@ -39,6 +39,7 @@ def fold_case(launch: Launch) -> None:
 @rule(
     "eagle3-gemma4-assistant",
     hint="Use --speculative-algorithm NEXTN with this draft, or a draft trained for EAGLE3.",
+    guards=("usable_algorithm",),
 )
 def eagle3_cannot_run_gemma4_assistant(launch: Launch) -> None:
     if launch.speculative_algorithm == "EAGLE3" and _drafts_with_gemma4_assistant(launch):

@@ -116,6 +116,7 @@ def trtllm_needs_chunked_prefill(launch: Launch) -> None:
     "deepseek-v4-speculative-algorithm",
     hint="Use --speculative-algorithm EAGLE (for NEXTN too) or --speculative-algorithm DSPARK, "
     "in capitals.",
+    guards=("usable_algorithm",),
 )
 def algorithm_is_supported(launch: Launch) -> None:
     algorithm = launch.speculative_algorithm
