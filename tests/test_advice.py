@@ -194,3 +194,13 @@ def test_an_unread_variable_is_named(name, release, remark):
 )
 def test_other_variables_get_none(name):
     assert advice_on("--model-path llama", sglang="0.5.19", env={name: "0"}) == {}
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_looped_target_is_as_deep_as_its_passes_since_0_5_20(release, monkeypatch):
+    monkeypatch.chdir(MODELS)
+    looped = config("qwen3", num_hidden_layers=8, num_loops=2)
+    draft = config("dflash-draft", num_target_layers=16)
+    report = check(f"--model-path {DFLASH}", sglang=release, model=looped, draft_model=draft)
+    rules = [finding.rule for finding in report.findings]
+    assert ("dflash-target-depth-differs" in rules) == (release == "0.5.19")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...tables import is_at_least
+from ..late.block_config import target_depth
 from ..launch import Launch
 from ..speculative.dflash_config import DFlashConfig
 from ..step import Advice, Group, Rejected, advice
@@ -48,21 +48,13 @@ def block_has_the_trained_size(launch: Launch) -> None:
         )
 
 
-def _layers_visited(launch: Launch) -> int:
-    """Since 1.0.1, a looped model counts each pass through a layer."""
-    layers, text = launch.model.num_hidden_layers, launch.model.text.values
-    if not is_at_least(launch.release, "1.0.1"):
-        return layers
-    return int(text.get("num_layer_visits") or layers * int(text.get("num_loops") or 1))
-
-
 @advice("dflash-target-depth-differs", hint="Check that this draft was trained for this target.")
 def draft_was_trained_on_this_depth(launch: Launch) -> None:
     draft = _dflash_draft(launch)
-    if draft and draft.target_layers not in (None, _layers_visited(launch)):
+    if draft and draft.target_layers not in (None, depth := target_depth(launch)):
         raise Advice(
             f"The draft was trained on a target of {draft.target_layers} layers, and this one has "
-            f"{_layers_visited(launch)}.",
+            f"{depth}.",
             flags=(_DRAFT_PATH, "--model-path"),
         )
 

@@ -62,7 +62,7 @@ def parsed_config(launch: Launch) -> DFlashConfig:
         raise MissingFact("fix", "It depends on the draft's config being mended.") from None
 
 
-def _target_depth(launch: Launch) -> int:
+def target_depth(launch: Launch) -> int:
     """A looped model offers the hidden states of each pass through its layers."""
     model = launch.model
     if _COUNTS_VISITS[launch.release]:
@@ -78,7 +78,7 @@ def _target_depth(launch: Launch) -> int:
     "block-draft-target-layers", when=moments.TARGET_START, hint=_WRONG_PAIR, guards=(DRAFT,)
 )
 def target_has_the_layers(launch: Launch) -> None:
-    config, depth = parsed_config(launch), _target_depth(launch)
+    config, depth = parsed_config(launch), target_depth(launch)
     for index, layer in enumerate(config.target_layer_ids or ()):
         if not 0 <= layer < depth:
             raise Rejected(
